@@ -1,0 +1,1 @@
+"""Pixels to a mask, on ONNX Runtime."""

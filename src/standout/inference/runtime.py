@@ -1,0 +1,68 @@
+"""A model file's graphs on ONNX Runtime."""
+
+import threading
+from collections.abc import Mapping
+
+import numpy as np
+import onnxruntime
+
+from standout.errors import OptionError
+from standout.inference.model_file import ModelFile
+
+Values = dict[str, np.ndarray]
+
+onnxruntime.disable_telemetry_events()
+
+
+def provider_for(device: str) -> tuple[str, dict[str, str]]:
+    """ONNX Runtime's provider for a device such as `cpu`, `coreml` or `cuda:1`, with its settings."""
+    kind, _, number = device.lower().partition(":")
+    providers = {name.removesuffix("ExecutionProvider").lower(): name for name in onnxruntime.get_available_providers()}
+    providers.pop("azure", None)  # it calls remote services and runs no graph
+    if kind not in providers or (number and not number.isdigit()):
+        raise OptionError(
+            f"device {device} is not available: this ONNX Runtime has {', '.join(providers)};"
+            " for CUDA, replace the onnxruntime package with onnxruntime-gpu"
+        )
+    return providers[kind], {"device_id": number} if number else {}
+
+
+class Runtime:
+    """Loads each graph when it is first run. Any number of threads may call `run`."""
+
+    def __init__(self, model: ModelFile, device: str, threads: int) -> None:
+        self.model = model
+        self.provider = provider_for(device)
+        self.threads = threads
+        self._sessions: dict[str, onnxruntime.InferenceSession] = {}
+        self._locks = {graph: threading.Lock() for graph in model.manifest["graphs"]}
+
+    def has(self, graph: str) -> bool:
+        return graph in self._locks
+
+    def run(self, graph: str, values: Mapping[str, np.ndarray]) -> Values:
+        """The graph's outputs by name. It takes what it needs from `values`."""
+        session = self.session(graph)
+        outputs = session.run(None, {given.name: values[given.name] for given in session.get_inputs()})
+        return {output.name: value for output, value in zip(session.get_outputs(), outputs, strict=True)}
+
+    def session(self, graph: str) -> onnxruntime.InferenceSession:
+        with self._locks[graph]:
+            if graph not in self._sessions:
+                self._sessions[graph] = self._load(graph)
+            return self._sessions[graph]
+
+    def _load(self, graph: str) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self.threads
+        options.enable_mem_pattern = False  # it keeps a plan for every input shape that it has met
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # the next graph has its own threads
+        session = onnxruntime.InferenceSession(
+            self.model.graph(graph), options, providers=[self.provider], enable_fallback=False
+        )
+        if session.get_providers()[0] != self.provider[0]:
+            raise OptionError(
+                f"{self.provider[0]} is installed but did not start; check its drivers, or use --device cpu"
+            )
+        return session
