@@ -1,0 +1,1 @@
+"""A photo's subject, and every picture made from it."""
