@@ -1,0 +1,1 @@
+"""Video in, video out, a frame at a time."""
