@@ -1,0 +1,1 @@
+"""Photo and mask pairs, metrics and reports."""
