@@ -1,0 +1,52 @@
+"""Losses on logits. Each takes the logits, the true mask and a weight for each pixel, all (batch, 1, height, width)."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from standout.nets.blocks import resize
+
+PIXELS = (1, 2, 3)
+
+
+def cross_entropy(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
+    """SRM's Eq. 4 as a mean: a softmax over two logits is the sigmoid of their difference."""
+    return F.binary_cross_entropy_with_logits(logits, truth, weight)
+
+
+def iou(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
+    """One minus the soft intersection over union, the second term of RAM's Eq. 4."""
+    found = logits.sigmoid() * weight
+    shared = (found * truth).sum(PIXELS)
+    return (1 - (shared + 1) / ((found + truth * weight).sum(PIXELS) - shared + 1)).mean()
+
+
+def absolute(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
+    return ((logits.sigmoid() - truth).abs() * weight).mean()
+
+
+LOSSES: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
+    "cross_entropy": cross_entropy,
+    "iou": iou,
+    "absolute": absolute,
+}
+
+
+def stage_loss(
+    stages: Sequence[Tensor], truth: Tensor, weight: Tensor, terms: Mapping[str, float], shares: Sequence[float]
+) -> Tensor:
+    """Eq. 5 of both papers: each stage, resized to the mask, with its share.
+
+    Shares count from the last stage back, and the first of them stands for every earlier stage.
+    """
+    shares = ([shares[0]] * len(stages) + list(shares))[-len(stages) :]
+    resized = [(share, resize(logits.float(), truth)) for share, logits in zip(shares, stages, strict=True) if share]
+    return torch.stack(
+        [
+            share * factor * LOSSES[name](logits, truth, weight)
+            for share, logits in resized
+            for name, factor in terms.items()
+        ]
+    ).sum()
