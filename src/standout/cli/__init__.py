@@ -1,0 +1,1 @@
+"""The command line: arguments to options. Each command imports what it needs as it runs, to start quickly."""
