@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -49,6 +50,7 @@ def standout(
 def main() -> None:
     """Exit status: 0 all done, 1 some input failed, 2 a wrong call."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy and OpenCV would each start a pool that nothing uses
+    warnings.filterwarnings("ignore", module="PIL")  # a damaged file gets one line, from us
     try:
         app(prog_name="standout")
     except StandoutError as error:

@@ -175,6 +175,7 @@ def _only(root: Path, words: re.Pattern[str], kind: str) -> Path | None:
 def _photo_folder(masks: Path) -> Path:
     siblings = [folder for folder in _folders(masks.parent) if folder != masks]
     named = [folder for folder in siblings if _named(folder, _PHOTO_WORDS) and not _named(folder, _MASK_WORDS)]
+    named = [folder for folder in named if folder.name != "ImageSets"]  # VOC's lists of names
     if len(named or siblings) != 1:
         raise InputError(f"{masks}: cannot tell which folder beside it holds the photos; {_FLAGS}")
     return (named or siblings)[0]

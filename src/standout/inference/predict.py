@@ -69,10 +69,8 @@ def predict(runtime: Runtime, rgb: np.ndarray, patches: Patches, hint: np.ndarra
         values |= runtime.run("attend", values)
     if not stages:  # the paper's RAM gets its first map from the recurrent module too
         stages = [_step(runtime, values, values, WHOLE)]
-    subject = stages[-1] > 0
-    found = bool(subject.any() and values.get("presence", 0) > PRESENCE_NEEDED)
     confidence = float(sigmoid(values["quality"][0])) if "quality" in values else _agreement(stages[-1])
-    if not found:
+    if values.get("presence", 0) < PRESENCE_NEEDED:
         return Prediction(stages, found=False)
     boxes = list(values["boxes"][0]) if "boxes" in values else []
     if hint is not None and boxes:
@@ -85,7 +83,7 @@ def predict(runtime: Runtime, rgb: np.ndarray, patches: Patches, hint: np.ndarra
     source = small if runtime.model.manifest["preprocessing"]["patches_from"] == "input" else rgb
     size = preset.patch_size or preset.size
     steps = [_step(runtime, values, _look(runtime, cut_patch(source, box, size)), box) for box in boxes]
-    return Prediction(stages, steps, boxes, confidence)
+    return Prediction(stages, steps, boxes, confidence, found=bool((steps or stages)[-1].max() > 0))
 
 
 def canvas_size(rgb: np.ndarray, size: int) -> tuple[int, int]:

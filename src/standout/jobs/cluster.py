@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import secrets
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -46,13 +47,14 @@ def _absolute(place: str, batch: dict[str, Any]) -> str:
 def private_cluster() -> Iterator[dict[str, Any]]:
     """Arguments for starting a cluster that stays on this machine.
 
-    Left to itself, Ray listens on every interface without a password, and asks the clouds' metadata addresses which
-    of them it is on, even with usage reports off. It does not ask where a cluster file in the home folder says.
+    Ray asks the clouds' metadata addresses which of them it is on, even with usage reports off, unless a cluster
+    file in the home folder tells it. So it starts with a home folder that holds one; workers get the real one back.
     """
     home = os.path.expanduser("~")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         os.environ["HOME"] = folder
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())  # or Ray would keep its own in that folder
         try:
             yield {"include_dashboard": False, "runtime_env": {"env_vars": {"HOME": home}}}
         finally:

@@ -144,7 +144,10 @@ def _pixels(image: Image.Image) -> np.ndarray:
 
 
 def _dpi(image: Image.Image) -> tuple[float, float] | None:
-    across, down = (float(value) for value in image.info.get("dpi", (0, 0)))
+    stated = image.info.get("dpi", (0, 0))
+    if image.format in ("WEBP", "AVIF", "HEIF") and (exif := image.getexif()).get(296) == 2:  # EXIF, in inches
+        stated = exif.get(282, 0), exif.get(283, 0)
+    across, down = (float(value) for value in stated)
     return (across, down) if 1 < across < 65536 and 1 < down < 65536 else None  # TIFF says 1 for "not stated"
 
 

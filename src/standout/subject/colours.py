@@ -23,7 +23,9 @@ def unmix(rgb: np.ndarray, alpha: np.ndarray, out: np.ndarray) -> None:
     height, width = alpha.shape
     size = within((width, height), min(FIELD_PIXELS, max(alpha.size / 6, 4096)))
     small, cover = resized(rgb, size), resized(alpha, size) * np.float32(1 / 255)
-    subject, background = (spread(small, cv2.pow(share, 8) + np.float32(1e-12)) for share in (cover, 1 - cover))
+    background = spread(small, _power(1 - cover, 5))
+    unmixed = background + cv2.divide(small - background, cv2.merge([np.maximum(cover, 0.25)] * 3))
+    subject = spread(unmixed.clip(0, 255), _power(cover, 3))
     for start in range(0, len(soft), CHUNK):
         rows, columns = np.divmod(soft[start : start + CHUNK], width)
         places = np.stack([(columns + 0.5) * size[0] / width - 0.5, (rows + 0.5) * size[1] / height - 0.5], -1)
@@ -32,6 +34,11 @@ def unmix(rgb: np.ndarray, alpha: np.ndarray, out: np.ndarray) -> None:
         gain = SUBJECT_VARIANCE * share / (SUBJECT_VARIANCE * share**2 + (1 - share) ** 2)
         colour = front + gain * (rgb[rows, columns] - share * front - (1 - share) * back)
         out[rows, columns, :3] = (colour + 0.5).clip(0, 255)
+
+
+def _power(share: np.ndarray, squarings: int) -> np.ndarray:
+    """A weight that favours the purest pixels, and is never so small that floats slow down on it."""
+    return cv2.pow(np.maximum(share, 1e-12 ** (0.5**squarings)), 2**squarings)
 
 
 def _sampled(field: np.ndarray, places: np.ndarray) -> np.ndarray:

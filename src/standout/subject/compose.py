@@ -5,6 +5,7 @@ import numpy as np
 from PIL import Image
 
 from standout.photos.photo import Photo, blend
+from standout.photos.read import check_size
 from standout.subject.backgrounds import backdrop, covering
 from standout.subject.colours import unmix
 from standout.subject.framing import Box
@@ -22,7 +23,9 @@ def cut_out(photo: Photo, mask: np.ndarray, matte: np.ndarray, box: Box | None, 
     if style.canvas:
         rgba = _centred(_fitted(rgba, style.canvas, margin), style.canvas)
     elif style.trim:
-        rgba = _centred(rgba, (margin.around(rgba.shape[1]), margin.around(rgba.shape[0])))
+        size = margin.around(rgba.shape[1]), margin.around(rgba.shape[0])
+        check_size(size, f"{photo.name} with its margin", style.max_megapixels)
+        rgba = _centred(rgba, size)
     if style.background is None:
         return rgba
     behind = backdrop(style.background, photo, mask)

@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Literal
 
@@ -49,6 +49,7 @@ class Style:
     margin: Margin | None = None
     aspect: float | None = None
     true_colours: bool = True
+    max_megapixels: float = field(default=MAX_MEGAPIXELS, compare=False)  # a margin cannot take a result past it
 
     @classmethod
     def of(
@@ -72,6 +73,7 @@ class Style:
             _margin(margin) if margin is not None else Margin(0.05) if canvas else None,
             None if aspect is None else _aspect(aspect),
             true_colours,
+            max_megapixels,
         )
         if style.canvas and style.margin and style.margin.room(min(style.canvas)) < 1:
             raise OptionError(f"a margin of {margin} leaves no room on a canvas of {canvas}")
@@ -83,7 +85,7 @@ class Style:
 
     @property
     def fingerprint(self) -> str:
-        values = [getattr(self, field.name) for field in fields(self)]
+        values = [getattr(self, option.name) for option in fields(self) if option.compare]
         return repr([_digest(value) if isinstance(value, Photo) else value for value in values])
 
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import torch
@@ -24,10 +25,10 @@ SAMPLE_SIZE = 192
 
 
 def rate_groups(network: nn.Module, phase: Phase) -> list[dict[str, Any]]:
-    """Freeze what the phase gives no rate, and group the other weights by rate. `*` matches every weight."""
+    """Freeze what the phase gives no rate, and group the other weights by rate. `*` stands for any text."""
     groups: dict[tuple[float, bool], list[nn.Parameter]] = {}
     for name, weight in network.named_parameters():
-        prefixes = [prefix for prefix in phase.rates if prefix == "*" or f"{name}.".startswith(f"{prefix}.")]
+        prefixes = [prefix for prefix in phase.rates if fnmatchcase(f"{name}.", f"{prefix}.*")]
         rate = phase.rates[max(prefixes, key=len)] if prefixes else 0
         weight.requires_grad_(rate > 0)
         if rate:

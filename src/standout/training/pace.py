@@ -38,9 +38,10 @@ class Pace(Callback):
         self.status = f"step {trainer.global_step}, loss {self.loss:.4f}"
         self.bar.update(self.line, completed=progress, status=self.status)
         # Lightning can only validate at a fixed interval, and a budget in minutes has no known length.
-        trainer.val_check_batch = 1 if int(progress * self.checks) > int(before * self.checks) else ENDLESS
+        check = int(progress * self.checks) > int(before * self.checks)
+        trainer.val_check_batch = 1 if check else ENDLESS
         trainer.should_stop = progress >= 1
-        if trainer.strategy.broadcast(trainer.should_stop or time.monotonic() - self.saved > CHECKPOINT_SECONDS):
+        if trainer.strategy.broadcast(check or time.monotonic() - self.saved > CHECKPOINT_SECONDS):
             trainer.save_checkpoint(self.checkpoint, weights_only=False)
             self.saved = time.monotonic()
             if self.bar.disable:

@@ -1,0 +1,131 @@
+import json
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from samples import COMMAND, disc, disc_dataset, portrait, standout
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from standout import OptionError, Segmenter
+from standout.evaluation.pairs import open_dataset
+from standout.inference.model_file import open_model
+from standout.inference.predict import sigmoid, to_mask
+from standout.nets.build import build_network
+from standout.training.batches import as_floats
+from standout.training.composites import EdgeBatches
+from standout.training.export import export
+from standout.training.fit import Hardware
+from standout.training.recipe import load_recipe
+from standout.training.run import load_weights, train
+from standout.training.tasks import TASKS
+from standout.training.weights import read_weights
+
+TINY = """
+network = "product"
+pretrained = false
+options = { trunk = "resnet10t", detail = "", widths = [16, 8, 8] }
+presets.tiny = { size = 64 }
+phases.first = { steps = 50, batch = 4, sizes = [64], rates = { "*" = 3e-3 }, losses = { cross_entropy = 1, iou = 1 } }
+phases.second = { steps = 30, batch = 4, sizes = [64], rates = { "*" = 1e-3 } }
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    disc_dataset(tmp_path / "data", 20)
+    (tmp_path / "tiny.toml").write_text(TINY)
+    return tmp_path
+
+
+def rebuilt(model):
+    network = build_network(model.manifest["network"], model.manifest["options"])
+    load_weights(network, model)
+    return network.eval().requires_grad_(False)
+
+
+def test_two_processes_train_a_model_that_finds_the_subject(folder):
+    standout("train", "tiny.toml", "--data", "data", "--processes", 2, "--device", "cpu", cwd=folder)
+    assert json.loads(standout("eval", "data", "--model", "tiny.standout", "--json", cwd=folder).stdout)["iou"] > 0.85
+    log = EventAccumulator(str(folder / "tiny.run/tensorboard")).Reload().Tags()
+    assert {"first/loss", "second/val_mae"} <= set(log["scalars"])
+    assert log["images"]
+
+
+def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(folder):
+    options = ["--data", "data", "--threads", "1", "--device", "cpu", "--set", "checks=5", "--set", "int8=false"]
+    with subprocess.Popen([*COMMAND, "train", "tiny.toml", *options], cwd=folder) as process:
+        while not (folder / "tiny.run/first.ckpt").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert torch.load(folder / "tiny.run/first.ckpt")["spent"]["progress"] < 1
+    recipe, dataset = load_recipe(str(folder / "tiny.toml"), ["checks=5", "int8=false"]), open_dataset(folder / "data")
+    for name in "tiny", "unbroken":
+        train(recipe, dataset, folder / f"{name}.standout", folder / f"{name}.run", hardware=Hardware("cpu", 1, 1))
+    resumed, unbroken = (read_weights(open_model(folder / f"{name}.standout")) for name in ("tiny", "unbroken"))
+    assert all(np.allclose(resumed[name], unbroken[name], atol=1e-5) for name in unbroken)
+    with pytest.raises(OptionError, match="another recipe"):
+        train(recipe.within(7, None), dataset, folder / "tiny.standout", folder / "tiny.run")
+
+
+def test_fine_tuning_starts_from_a_shipped_model_and_keeps_its_parts(folder, fast):
+    recipe = load_recipe("finetune", ["phases.finetune.sizes=[96]", "phases.patches.sizes=[64]"]).within(4, None)
+    train(recipe, open_dataset(folder / "data"), folder / "mine.standout", folder / "mine.run", "fast", Hardware("cpu"))
+    mine = open_model(folder / "mine.standout")
+    before, after = read_weights(fast.model), read_weights(mine)
+    assert [entry["name"] for entry in mine.manifest["data"]] == ["DUTS-TR", "data"]
+    assert np.array_equal(before["edge.head.weight"], after["edge.head.weight"])
+    assert 0 < np.abs(before["stagewise.coarse.weight"] - after["stagewise.coarse.weight"]).max() < 0.01
+    assert Segmenter(mine.path).segment(portrait()).found
+
+
+@pytest.mark.parametrize("name", ["fast", "balanced"])
+def test_a_shipped_file_holds_every_weight_and_agrees_with_pytorch(name):
+    model = open_model(name)
+    network = rebuilt(model)
+    assert {key for key in network.state_dict() if "num_batches" not in key} <= set(read_weights(model))
+    square = np.array(portrait((model.preset.size,) * 2))
+    expected = network(as_floats(torch.tensor(square)[None]))[-1][0, 0].sigmoid().numpy()
+    assert np.abs(sigmoid(Segmenter(name, 0).segment(square).prediction.logits) - expected).mean() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "size"),
+    [
+        ("srm", {"trunk": "resnet10t", "fold": True}, 97),
+        ("fcn", {"trunk": "resnet10t"}, 97),
+        ("ram", {"trunk": "vgg11", "gru_widths": (8, 4)}, 64),
+    ],
+)
+def test_the_papers_networks_give_pytorchs_map_through_the_command(tmp_path, name, options, size):
+    torch.manual_seed(0)
+    network = build_network(name, options).eval().requires_grad_(False)
+    square = np.array(portrait((size, size)))
+    for _ in range(2):  # an untrained map is nearly flat, so scale its last layer until it is not
+        last = {"srm": "stages.1.predict.1", "fcn": "scores.0", "ram": "ram.predict"}[name]
+        network.get_parameter(f"{last}.weight").div_(network(as_floats(torch.tensor(square)[None]))[-1].std())
+    maps = [logits[0, 0].numpy() for logits in network(as_floats(torch.tensor(square)[None]))]
+    assert maps[-1].max() > 0, "the seed must give a map with some subject"
+    export(network, tmp_path / "net.standout", {"presets": {name: {"size": size, "patches": "auto"}}}, shrink=False)
+    Image.fromarray(square).save(tmp_path / "photo.png")
+    standout("mask", tmp_path / "photo.png", "--model", tmp_path / "net.standout")
+    assert np.abs(np.asarray(Image.open(tmp_path / "photo.mask.png"), int) - to_mask(maps[-1], (size, size))).max() <= 3
+    if name == "ram":
+        steps = Segmenter(tmp_path / "net.standout", patches=2).segment(square).prediction.named()
+        assert np.allclose(list(steps.values()), maps[:3], atol=0.05)
+
+
+def test_the_edge_stage_trains_on_composites_with_exact_alpha(folder, fast):
+    for index in range(20):
+        for image, name in zip(disc(index, 200), (f"images/{index}.jpg", f"masks/{index}.png"), strict=True):
+            image.save(folder / "data" / name)
+    phase = load_recipe("edges", ["phases.edges.batch=6"]).phases[0]
+    batch, again = (EdgeBatches(open_dataset(folder / "data").pairs, phase, 1, fast)[3] for _ in range(2))
+    assert all(torch.equal(batch[key], again[key]) for key in batch)
+    assert batch["photo"].shape == (6, 128, 128, 3)
+    assert ((batch["mask"] > 5) & (batch["mask"] < 250)).any()
+    refined = TASKS["edges"].step(rebuilt(fast.model), batch, phase).last.clamp(0, 1)
+    truth = as_floats(batch["mask"])
+    assert (refined - truth).abs().mean() < (as_floats(batch["coarse"]) - truth).abs().mean()
