@@ -77,7 +77,9 @@ def cmyk_profile():
     """A press whose cyan ink prints grey, at L* = 50."""
     ramp = bytes(range(256))
     table = b"mft1" + bytes(4) + bytes([4, 3, 2, 0]) + (np.eye(3) * 65536).astype(">i4").tobytes()
-    table += ramp * 4 + bytes(value for ink in range(16) for value in ({0: 255, 8: 128}.get(ink, 0), 128, 128)) + ramp * 3
+    table += (
+        ramp * 4 + bytes(value for ink in range(16) for value in ({0: 255, 8: 128}.get(ink, 0), 128, 128)) + ramp * 3
+    )
     header = struct.pack(">I4xI4s4s4s12x4s", 144 + len(table), 0x02100000, b"prtr", b"CMYK", b"Lab ", b"acsp")
     return header.ljust(128, b"\0") + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
 

@@ -44,7 +44,7 @@ def evaluate(
     names = dict.fromkeys(model or ([] if maps else ["balanced"]))
     models = [Model(name, Segmenter(name, flags.patches_from(patches), device, edges), stages) for name in names]
     data = open_dataset(dataset, images, masks, need_photos=bool(models))
-    methods = [*models, *(SavedMaps(folder, data) for folder in dict.fromkeys(maps or []))]
+    methods: list[Model | SavedMaps] = [*models, *(SavedMaps(folder, data) for folder in dict.fromkeys(maps or []))]
     with progress(len(data.pairs), "photos") as advance:
         tallies, notes = evaluate(data, methods, threads or usable_cores(), advance)
     for note in notes:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from standout.inference.predict import CANVAS_PIXELS, to_mask
-from standout.inference.runtime import Runtime
+from standout.inference.runtime import Runtime, Values
 from standout.photos.photo import resized, within
 
 GRID = 16  # the network's stride. Tiles start on it, so neighbours compute the same features
@@ -90,7 +90,7 @@ def _tile_alpha(
     height, width = (
         max(2, -(-(span.stop + HALO // 2 - start) // GRID)) * GRID for span, start in ((rows, top), (columns, left))
     )
-    values = {"looseness": np.full((1, 1, 1, 1), looseness, np.float32)}
+    values: Values = {"looseness": np.full((1, 1, 1, 1), looseness, np.float32)}
     for name, layer in ("tile", rgb), ("mask", mask):
         part = layer[top : top + height, left : left + width]
         values[name] = cv2.copyMakeBorder(part, 0, height - len(part), 0, width - part.shape[1], cv2.BORDER_REFLECT)[

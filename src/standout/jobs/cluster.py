@@ -6,7 +6,7 @@ import pickle
 import secrets
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -69,9 +69,8 @@ def run_on_ray(job: Job, tasks: Sequence[Task], address: str) -> Iterator[Result
         os.environ.update(LOCAL_SETTINGS)
     import ray
 
-    with private_cluster() if address == "local" else nullcontext({}) as arguments:
-        if address == "local":
-            arguments["num_cpus"] = usable_cores()
+    with ExitStack() as stack:
+        arguments = stack.enter_context(private_cluster()) | {"num_cpus": usable_cores()} if address == "local" else {}
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **arguments)
         except (ConnectionError, ValueError) as error:

@@ -106,6 +106,7 @@ class SRM(Network):
         if not self.fold:
             return
         conv6, conv7 = self.coarse
+        assert isinstance(conv6, nn.Conv2d) and isinstance(conv7, nn.Conv2d)
         both = nn.Conv2d(conv6.in_channels, 2, 3, padding=1)
         both.load_state_dict({"weight": composed([conv6.weight, conv7.weight]), "bias": conv7.bias})
         self.coarse = nn.Sequential(both)

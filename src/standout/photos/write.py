@@ -54,17 +54,19 @@ class Picture:
     def image(self) -> Image.Image:
         """A PIL image whose `save` keeps the colour profile and DPI."""
         image = Image.fromarray(self.pixels)
-        kept = {key: value for key, value in (("icc_profile", self.profile), ("dpi", self.dpi)) if value}
-        image.info.update(kept)
-        image.encoderinfo = kept  # type: ignore[attr-defined]
+        image.info.update(self._kept().items())
+        image.encoderinfo = self._kept()  # type: ignore[attr-defined]
         return image
+
+    def _kept(self) -> dict[str, Any]:
+        return {key: value for key, value in (("icc_profile", self.profile), ("dpi", self.dpi)) if value}
 
     def encode(self, format: Format, quality: int | None = None, xmp: bytes | None = None) -> bytes:
         if max(self.pixels.shape[:2]) > format.longest_side:
             raise InputError(f"{format.name} holds at most {format.longest_side} pixels a side; write PNG")
         if format.name == "png":
             return encode_png(self.pixels, self.profile, self.dpi, xmp)
-        image, settings = self.image(), dict(format.settings)
+        image, settings = self.image(), format.settings | self._kept()
         if quality is not None and "quality" in settings:
             settings |= {"quality": quality, "lossless": quality == 100}
         if format.name == "tiff":
@@ -75,5 +77,5 @@ class Picture:
             settings["exif"] = exif = Image.Exif()
             exif.update({282: self.dpi[0], 283: self.dpi[1], 296: 2})
         file = io.BytesIO()
-        image.save(file, format.name, **image.info, **settings)
+        image.save(file, format.name, **settings)
         return file.getvalue()

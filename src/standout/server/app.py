@@ -5,6 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import uvicorn
@@ -114,7 +115,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
 def _add_route(app: FastAPI, service: Service, kind: Kind) -> None:
     body = {"required": True, "content": {"multipart/form-data": {"schema": FIELDS[kind].model_json_schema()}}}
-    picture = {"content": {f"image/{name}": {} for name in FORMATS} | {"application/json": {}}}
+    picture: dict[str, Any] = {"content": {f"image/{name}": {} for name in FORMATS} | {"application/json": {}}}
 
     @app.post(
         f"/v1/{kind}",

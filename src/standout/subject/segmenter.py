@@ -101,9 +101,9 @@ class Segmenter:
 
 def segment(source: Source, model: str | os.PathLike[str] = "balanced", patches: Patches | None = None) -> Subject:
     """The subject of a path, bytes, a PIL image or an RGB array. The model stays loaded for the next call."""
-    return _loaded(model, patches, open_model(model).fingerprint).segment(source)
+    return _loaded(os.fspath(model), patches, open_model(model).fingerprint).segment(source)
 
 
 @lru_cache(maxsize=4)
-def _loaded(model: str | os.PathLike[str], patches: Patches | None, fingerprint: str) -> Segmenter:
+def _loaded(model: str, patches: Patches | None, fingerprint: str) -> Segmenter:
     return Segmenter(model, patches)

@@ -76,9 +76,8 @@ class EdgeBatches(PhotoBatches):
         coarse = self.teach(photo) if real or random.random() < 0.7 else None
         if coarse is None or np.minimum(coarse, alpha).sum() < (0.6 if real else 0.8) * np.maximum(coarse, alpha).sum():
             coarse = _blurred(alpha, random)
-        edge = np.argwhere(
-            cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) // 8 | (alpha - np.uint8(8) < 240)
-        )
+        steep = cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) >= 8
+        edge = np.argwhere(steep | ((alpha >= 8) & (alpha < 248)))
         edge = edge if len(edge) else np.array([[side // 2, side // 2]])
         return Scene(photo, alpha, coarse, edge, None if layer is None else layer.astype(np.float16), counted)
 
@@ -92,7 +91,7 @@ class EdgeBatches(PhotoBatches):
 def _shot(layer: np.ndarray, behind: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The subject before a background, as a camera would give it."""
     colour, alpha = layer[..., :3], layer[..., 3:]
-    back = behind.astype(np.float32)
+    back: np.ndarray = behind.astype(np.float32)
     if random.random() < 0.3:
         back = cv2.GaussianBlur(back, (0, 0), random.uniform(0.6, 4))
     if random.random() < 0.2:  # close to the subject's own colour

@@ -35,7 +35,7 @@ class Hardware:
             )
 
     @property
-    def on_cuda(self) -> None:
+    def on_cuda(self) -> bool:
         return self.device == "cuda" or (self.device == "auto" and torch.cuda.is_available())
 
     @property

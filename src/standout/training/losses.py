@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from standout.nets.blocks import resize
+from standout.training.recipe import Loss
 
 PIXELS = (1, 2, 3)
 
@@ -27,7 +28,7 @@ def absolute(logits: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
     return ((logits.sigmoid() - truth).abs() * weight).mean()
 
 
-LOSSES: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
+LOSSES: dict[Loss, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
     "cross_entropy": cross_entropy,
     "iou": iou,
     "absolute": absolute,
@@ -35,7 +36,7 @@ LOSSES: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
 
 
 def stage_loss(
-    stages: Sequence[Tensor], truth: Tensor, weight: Tensor, terms: Mapping[str, float], shares: Sequence[float]
+    stages: Sequence[Tensor], truth: Tensor, weight: Tensor, terms: Mapping[Loss, float], shares: Sequence[float]
 ) -> Tensor:
     """Eq. 5 of both papers: each stage, resized to the mask, with its share.
 

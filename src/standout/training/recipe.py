@@ -13,6 +13,7 @@ from standout.inference.model_file import Preset
 
 BUILT_IN = Path(__file__).parent / "recipes"
 
+Loss = Literal["cross_entropy", "iou", "absolute"]
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -50,7 +51,7 @@ class Phase(Table):
     plateau: Chance = 1  # a further factor each time that validation has not improved
     clip: PositiveFloat | None = None
     freeze_statistics: bool = False
-    losses: dict[Literal["cross_entropy", "iou", "absolute"], PositiveFloat] = {"cross_entropy": 1}
+    losses: dict[Loss, PositiveFloat] = {"cross_entropy": 1}
     shares: Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1)] = (1,)
     distil: Chance = 0
     augment: Augmentation = Augmentation()

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lightning.fabric.utilities.rank_zero import rank_zero_only
 
 from standout import __version__
 from standout.errors import InputError, OptionError
@@ -52,7 +51,7 @@ def train(
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     for phase in recipe.phases:
         fit(network, recipe, phase, material, folder, hardware or Hardware())
-    if rank_zero_only.rank:
+    if torch.distributed.is_initialized() and torch.distributed.get_rank():
         return False
     export(network, out, manifest | {"standout": __version__}, recipe.int8)
     return True

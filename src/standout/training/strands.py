@@ -28,7 +28,7 @@ def drawn_subject(photo: np.ndarray, mask: np.ndarray, random: np.random.Generat
     quarter = side // 4, side // 4
     nearest = cv2.resize(spread(resized(photo, quarter), resized(body, quarter) ** 4 + np.float32(1e-9)), (side, side))
     outline = _outline(body)
-    if random.random() < 0.3:
+    if random.random() < 0.22:
         body *= 1 - _holes(side, outline, random)
     grain = 1 + random.uniform(0, 0.07) * noise(
         mask.shape, random.uniform(1, 3), random
@@ -93,7 +93,7 @@ def _with_hair(
         dye = NATURAL_HAIR[random.integers(len(NATURAL_HAIR))] if random.random() < 0.55 else random.uniform(0, 255, 3)
         colour = 0.1 * nearest + 0.9 * np.array(dye, np.float32)
     clump = int(random.integers(4, 40) if long else random.integers(1, 8))
-    count = max(2, int(len(outline) * random.uniform(0.5, 3.5) / clump))
+    count = max(2, int(len(outline) * random.uniform(0.5, 3.5) * (random.uniform(1, 3.5) if long else 1) / clump))
     x, y, outward = outline[random.integers(len(outline), size=count)].T
     wind, sweep = random.uniform(0, 2 * np.pi), random.uniform(0, 1.5)
     angles = np.arctan2(np.sin(outward) + sweep * np.sin(wind), np.cos(outward) + sweep * np.cos(wind))

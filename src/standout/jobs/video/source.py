@@ -43,7 +43,7 @@ class Source:
         self.video: Any = self.container.streams.video[0]
         self.audio = [stream for stream in self.container.streams.audio if stream.codec_context]
         check_size((self.video.width, self.video.height), name, max_megapixels)
-        self.time_base: Fraction = self.video.time_base
+        self.time_base: Any = self.video.time_base
         self.rate: Fraction = self.video.guessed_rate or Fraction(25)
         self.pixel_shape: Fraction = self.video.sample_aspect_ratio or Fraction(1)
         self.colour: dict[str, int] = {}  # the first frame's range, primaries and transfer curve
@@ -61,7 +61,8 @@ class Source:
                         key: getattr(decoded, key) for key in ("color_range", "color_primaries", "color_trc")
                     }
                     size = decoded.width, decoded.height
-                    self.pixel_shape **= -1 if decoded.rotation % 180 else 1
+                    if decoded.rotation % 180:
+                        self.pixel_shape = 1 / self.pixel_shape
                 elif pts <= last:  # some containers keep no times
                     pts = last + duration
                 last = pts

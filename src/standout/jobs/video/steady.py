@@ -56,9 +56,9 @@ class Steadier:
             offsets = self._offsets(grey, last_grey, (rgb.shape[1], rgb.shape[0]))
             flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
             moved_rgb, moved = (
-                cv2.remap(layer, offsets, None, flags, borderMode=cv2.BORDER_REPLICATE)
+                cv2.remap(layer, offsets, np.empty(0), flags, borderMode=cv2.BORDER_REPLICATE)
                 for layer in (last_rgb, last_matte)
-            )  # type: ignore[call-overload]
+            )
             red, green, blue = cv2.split(cv2.absdiff(cv2.blur(rgb, (5, 5)), cv2.blur(moved_rgb, (5, 5))))
             change = cv2.dilate(cv2.max(red, cv2.max(green, blue)), np.ones((3, 3), np.uint8))
             keep = cv2.LUT(change, np.interp(np.arange(256), (SAME, CHANGED), (KEEP, 0)).astype(np.float32))
