@@ -27,9 +27,10 @@ def block(box=(60, 40, 120, 140), size=(300, 200), soft=0):
     return cv2.GaussianBlur(mask, (0, 0), soft) if soft else mask
 
 
-def test_white_at_half_alpha_stays_white():
-    rgba = np.asarray(subject_with(block(soft=3)).cutout())
-    assert rgba[rgba[..., 3] > 20][:, :3].min() >= 243
+@pytest.mark.parametrize("colour", [(255, 255, 255), (120, 60, 90), (0, 0, 0)])
+def test_a_colour_at_half_alpha_stays_that_colour(colour):
+    rgba = np.asarray(subject_with(block(soft=3), colour).cutout(), int)
+    assert np.abs(rgba[rgba[..., 3] > 20][:, :3] - colour).max() <= 12
 
 
 def test_without_true_colours_the_photos_pixels_are_kept():

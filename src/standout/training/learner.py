@@ -25,7 +25,7 @@ SAMPLE_SIZE = 192
 
 
 def rate_groups(network: nn.Module, phase: Phase) -> list[dict[str, Any]]:
-    """Freeze what the phase gives no rate, and group the other weights by rate. `*` stands for any text."""
+    """Freeze what the phase gives no rate, and group the other weights by rate. Names may hold shell wildcards."""
     groups: dict[tuple[float, bool], list[nn.Parameter]] = {}
     for name, weight in network.named_parameters():
         prefixes = [prefix for prefix in phase.rates if fnmatchcase(f"{name}.", f"{prefix}.*")]
