@@ -16,8 +16,14 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(kinds):
-    found = [(page, *block) for page in PAGES for block in re.findall(rf"```({kinds})\n(.*?)```", page.read_text(), re.DOTALL)]
-    return [pytest.param(kind, code, id=f"{page.stem}-{kind}") for page, kind, code in found if "pip install" not in code]
+    found = [
+        (page, *block)
+        for page in PAGES
+        for block in re.findall(rf"```({kinds})\n(.*?)```", page.read_text(), re.DOTALL)
+    ]
+    return [
+        pytest.param(kind, code, id=f"{page.stem}-{kind}") for page, kind, code in found if "pip install" not in code
+    ]
 
 
 @pytest.mark.parametrize(("kind", "code"), blocks("sh|python"))

@@ -15,7 +15,12 @@ HALO = 16
 STRIP = 96
 MAX_STEP = 3.0
 CELL = 4  # the band is worked out on cells of this many pixels
+FIRMNESS = 1.25  # on the logits: the stage would take some of the network's doubt for transparency
 CLEAR = 0.02  # alpha this near to 0 or 1 becomes 0 or 1
+
+Range = tuple[int, int]  # the levels of a mask between which it is neither background nor subject
+DOUBTFUL = (16, 170)  # of the network's mask, where mild doubt inside the subject is no reason to open a hole
+PARTIAL = (8, 247)  # of alpha from the level before
 
 
 def looseness_at(size: tuple[int, int]) -> float:
@@ -35,19 +40,27 @@ def refine_edges(runtime: Runtime, rgb: np.ndarray, logits: np.ndarray) -> np.nd
     photo = photos.pop()
     size = photo.shape[1], photo.shape[0]
     looseness = looseness_at(size)
-    alpha = to_mask(logits, size)
-    alpha = _refine(runtime, photo, alpha, _band(alpha, 1 + round(3 * looseness)), looseness, strip=size[1] + GRID)
+    alpha = to_mask(FIRMNESS * logits, size)
+    alpha = _refine(
+        runtime,
+        photo,
+        alpha,
+        _band(alpha, 1 + round(3 * looseness), DOUBTFUL),
+        DOUBTFUL,
+        looseness,
+        strip=size[1] + GRID,
+    )
     for photo in photos[::-1]:
-        band = _band(alpha, 1)
-        alpha = _refine(runtime, photo, resized(alpha, (photo.shape[1], photo.shape[0])), band, 0.0, STRIP)
+        band = _band(alpha, 1, PARTIAL)
+        alpha = _refine(runtime, photo, resized(alpha, (photo.shape[1], photo.shape[0])), band, PARTIAL, 0.0, STRIP)
     return alpha
 
 
-def _band(mask: np.ndarray, reach: int) -> np.ndarray:
-    """On cells: 255 within `reach` cells of where the mask is not plainly 0 or 255, fading out over one more."""
+def _band(mask: np.ndarray, reach: int, unsure: Range) -> np.ndarray:
+    """On cells: 255 within `reach` cells of where the mask is `unsure`, fading out over one more."""
     cells = cv2.resize(mask, (-(-mask.shape[1] // CELL), -(-mask.shape[0] // CELL)), interpolation=cv2.INTER_AREA)
     near = np.ones((2 * reach + 1,) * 2, np.uint8)
-    mixed = (cv2.dilate(cells, near) > 8) & (cv2.erode(cells, near) < 247)
+    mixed = (cv2.dilate(cells, near) > unsure[0]) & (cv2.erode(cells, near) < unsure[1])
     return cv2.blur(mixed * np.uint8(255), (2 * (reach > 1) + 1,) * 2)
 
 
@@ -62,14 +75,14 @@ def _tiles(band: np.ndarray, strip: int) -> Iterator[tuple[int, slice, slice]]:
 
 
 def _refine(
-    runtime: Runtime, rgb: np.ndarray, mask: np.ndarray, band: np.ndarray, looseness: float, strip: int
+    runtime: Runtime, rgb: np.ndarray, mask: np.ndarray, band: np.ndarray, unsure: Range, looseness: float, strip: int
 ) -> np.ndarray:
     band = cv2.resize(band, (mask.shape[1], mask.shape[0]))
-    alpha = _stretched(mask)
+    alpha = _stretched(mask, unsure)
     for top, rows, columns in _tiles(band, strip):
         weight = band[rows, columns] * np.float32(1 / 255)
         refined = _tile_alpha(runtime, rgb, mask, rows, columns, looseness)
-        tile = cv2.blendLinear(refined, _stretched(mask[rows, columns]), weight, 1 - weight)
+        tile = cv2.blendLinear(refined, _stretched(mask[rows, columns], unsure), weight, 1 - weight)
         if top:  # fade in over the rows that the strip above has already written
             fade = np.minimum(1, (np.arange(rows.start, rows.stop, dtype=np.float32) - top + 0.5) / GRID)
             weight[:] = fade[:, None]
@@ -78,9 +91,10 @@ def _refine(
     return alpha
 
 
-def _stretched(mask: np.ndarray) -> np.ndarray:
+def _stretched(mask: np.ndarray, unsure: Range) -> np.ndarray:
     """Outside the band the mask is nearly 0 or 255, and must be exactly so."""
-    return cv2.addWeighted(mask, 255 / 235, mask, 0, -10 * 255 / 235)
+    scale = 255 / (unsure[1] - unsure[0])
+    return cv2.addWeighted(mask, scale, mask, 0, -unsure[0] * scale)
 
 
 def _tile_alpha(
