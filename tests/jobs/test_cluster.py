@@ -103,6 +103,11 @@ def store(tmp_path, monkeypatch):
             server.kill()
 
 
+def test_wrong_credentials_get_one_line(store, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    assert len(standout("cut", "s3://photos/in", status=2).message.splitlines()) == 1
+
+
 def test_an_object_store_gives_the_same_bytes_locally_and_on_ray(store, tmp_path):
     photo_folder(tmp_path / "in" / "a b#1", 3)
     standout("cut", tmp_path / "in", "-m", "fast")

@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
-from samples import files, iou, portrait, records, standout
+from samples import files, iou, portrait, records, save, standout
 
 from standout.jobs.job import Job
 from standout.jobs.plan import plan
@@ -95,6 +95,12 @@ def test_a_shorter_video_leaves_no_old_frames(convert, tmp_path):
     for count in 4, 2:
         convert(write_video(tmp_path / "in.mp4", [STILL] * count), tmp_path / "frames")
     assert list(files(tmp_path / "frames")) == ["000000.png", "000001.png", "frames.csv"]
+
+
+def test_another_programs_frames_are_not_replaced(convert, tmp_path):
+    save(portrait(), tmp_path / "frames/000001.png")
+    assert "--overwrite" in convert(write_video(tmp_path / "in.mp4", [STILL] * 2), tmp_path / "frames").error
+    assert list(files(tmp_path / "frames")) == ["000001.png"]
 
 
 def test_a_container_with_no_alpha_is_refused_before_any_work(tmp_path):

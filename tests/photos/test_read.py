@@ -121,10 +121,12 @@ def test_a_truncated_file_gets_one_line_with_its_name(format, share):
         read_photo(content[: int(len(content) * share)], "cut.file")
 
 
-def test_a_huge_photo_is_refused_from_its_header():
-    header = b"IHDR" + struct.pack(">IIBBBBB", 20000, 20000, 8, 2, 0, 0, 0)
+@pytest.mark.filterwarnings("ignore:Image size")
+@pytest.mark.parametrize("side", [20_000, 90_000])
+def test_a_huge_photo_is_refused_from_its_header(side):
+    header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
     small = encoded(portrait())
-    with pytest.raises(TooLargeError, match="400 megapixels, past the limit of 250"):
+    with pytest.raises(TooLargeError, match="the limit of 250"):
         read_photo(small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:])
 
 

@@ -71,7 +71,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(folder):
 
 
 def test_fine_tuning_starts_from_a_shipped_model_and_keeps_its_parts(folder, fast):
-    recipe = load_recipe("finetune", ["phases.finetune.sizes=[96]", "phases.patches.sizes=[64]"]).within(4, None)
+    recipe = load_recipe("finetune", ["phases.finetune.sizes=[96]", "phases.judge.sizes=[64]"]).within(4, None)
     train(recipe, open_dataset(folder / "data"), folder / "mine.standout", folder / "mine.run", "fast", Hardware("cpu"))
     mine = open_model(folder / "mine.standout")
     before, after = read_weights(fast.model), read_weights(mine)

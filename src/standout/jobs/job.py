@@ -13,7 +13,7 @@ import cv2
 
 from standout import __version__
 from standout.cores import in_order
-from standout.errors import InputError, NoSubjectError, StandoutError
+from standout.errors import InputError, NoSubjectError, OptionError
 from standout.jobs.plan import Task
 from standout.jobs.stamp import Stamp, read_stamp
 from standout.jobs.storage import STDIO, is_url, location, write
@@ -64,9 +64,9 @@ class Job:
                 raise InputError(task.refusal)
             status, facts = self._video(task, alone, watch) if task.video else self._photo(task, alone)
             return Result(task.source, task.target, status, facts)
-        except (StandoutError, OSError, MemoryError, cv2.error) as error:
-            if isinstance(error, StandoutError) and not isinstance(error, InputError | NoSubjectError):
-                raise
+        except OptionError:
+            raise
+        except Exception as error:  # a store's driver or a decoder may raise anything, and the other photos must go on
             facts = (
                 {"found": False, "box": None, "area": 0.0, "confidence": 0.0}
                 if isinstance(error, NoSubjectError)

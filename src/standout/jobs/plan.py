@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from standout.errors import OptionError
 from standout.jobs.containers import FRAMES, is_video, video_format
-from standout.jobs.storage import STDIO, entries, head, identity, is_url, location
+from standout.jobs.storage import STDIO, check_reachable, entries, head, identity, is_url, location
 from standout.photos.read import SUFFIXES, looks_like_photo
 from standout.photos.write import format_named
 from standout.subject.options import Style
@@ -35,6 +35,8 @@ def plan(
     inputs: Sequence[str], out: str | None, style: Style, format: str | None = None, protect: Sequence[str] = ()
 ) -> Plan:
     """`protect` names further inputs, such as a background photo, that no result may replace."""
+    for place in inputs[0], out or STDIO:
+        check_reachable(place)
     if (STDIO in inputs or out == STDIO) and (len(inputs) > 1 or location(inputs[0]).is_dir()):
         raise OptionError("standard input and output take one photo at a time")
     planner = _Planner(style, format)

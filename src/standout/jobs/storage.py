@@ -31,6 +31,18 @@ def location(place: str) -> Path:
     return cast(Path, path)
 
 
+def check_reachable(place: str) -> None:
+    """For a URL, turn a wrong address or wrong credentials into one line, before any work."""
+    remote: Any = location(place)
+    if is_url(place):
+        try:
+            remote.fs.info(remote.path)
+        except FileNotFoundError:
+            return
+        except Exception as error:  # each driver has its own
+            raise OptionError(f"{place}: {' '.join(str(error).split())}") from None
+
+
 def entries(folder: Path) -> list[tuple[str, bool]]:
     """The names in a folder, sorted, each with whether it is a folder."""
     if is_url(str(folder)):

@@ -1,5 +1,6 @@
 """Networks by name."""
 
+import logging
 from typing import Any
 
 import pydantic
@@ -30,4 +31,8 @@ def full_options(name: str, options: dict[str, Any]) -> dict[str, Any]:
 
 def build_network(name: str, options: dict[str, Any], pretrained: bool = False) -> Network:
     network, config = NETWORKS[name]
-    return network(config(**full_options(name, options)), pretrained)
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the classifier that no trunk here keeps
+    try:
+        return network(config(**full_options(name, options)), pretrained)
+    except (RuntimeError, OSError) as error:
+        raise OptionError(f"cannot build or download the trunk: {str(error).splitlines()[0]}") from None

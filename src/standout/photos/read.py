@@ -21,10 +21,10 @@ Source = str | os.PathLike[str] | bytes | Image.Image | np.ndarray | Photo
 SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .mpo .png .webp .avif .heic .heif .hif .tif .tiff .bmp .gif".split())
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
 _SUBFILE_TYPE = 254  # a TIFF tag; its lowest bit marks a reduced copy of another image
+_WAY_OUT = "shrink it or raise --max-megapixels"
 _STRIP_PIXELS = 1 << 18
 
 pi_heif.register_heif_opener()
-Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is lower than ours, which `opened` applies
 
 
 def read_photo(source: Source, name: str | None = None, max_megapixels: float = MAX_MEGAPIXELS) -> Photo:
@@ -65,7 +65,12 @@ def check_header(file: IO[bytes], name: str, max_megapixels: float) -> None:
 def _header(file: IO[bytes], name: str, max_megapixels: float) -> Image.Image:
     if not file.read(1):
         raise InputError(f"{name}: the file is empty")
-    image = Image.open(file, formats=_FORMATS)
+    if Image.MAX_IMAGE_PIXELS and max_megapixels * 1e6 > Image.MAX_IMAGE_PIXELS:  # Pillow's own limit is global
+        Image.MAX_IMAGE_PIXELS = int(min(max_megapixels, 1e6) * 1e6)
+    try:
+        image = Image.open(file, formats=_FORMATS)
+    except Image.DecompressionBombError:
+        raise TooLargeError(f"{name}: over twice the limit of {max_megapixels:g} megapixels; {_WAY_OUT}") from None
     _check(image, name, max_megapixels)
     return image
 
@@ -100,7 +105,7 @@ def check_size(size: tuple[int, int], name: str, max_megapixels: float) -> None:
     if megapixels > max_megapixels:
         raise TooLargeError(
             f"{name}: {size[0]}x{size[1]} is {megapixels:.3g} megapixels, past the limit of {max_megapixels:g};"
-            " shrink it or raise --max-megapixels"
+            f" {_WAY_OUT}"
         )
 
 

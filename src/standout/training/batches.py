@@ -8,7 +8,6 @@ from torch.utils.data import Dataset
 
 from standout.evaluation.pairs import Pair
 from standout.inference.predict import to_mask
-from standout.photos.photo import resized
 from standout.subject.segmenter import Segmenter
 from standout.training import augment
 from standout.training.augment import Sample
@@ -94,16 +93,10 @@ class PhotoBatches(Dataset[Batch]):
 
 
 class PatchBatches(PhotoBatches):
-    """Photos at twice the size, so that a patch has more to see, each with a picture that has no subject."""
+    """Photos at twice the size, so that a patch has more to see."""
 
     def sample(self, pair: Pair, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
-        sample = super().sample(pair, place, 2 * size, random)
-        if self.seed is not None and random.random() < 0.08:  # or blur alone would come to mean "no subject"
-            side = int(random.integers(48, 160))
-            sample["photo"] = resized(resized(sample["photo"], (side, side)), (2 * size, 2 * size))
-        scene = self.scene(size, random) if random.random() < 0.85 else None
-        empty = augment.blank(size, random) if scene is None else augment.retextured(scene, random)
-        return sample | {"empty": empty}
+        return super().sample(pair, place, 2 * size, random)
 
 
 def read_sample(pair: Pair) -> Sample:

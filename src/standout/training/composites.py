@@ -1,4 +1,4 @@
-"""Crops for the edge stage: a photo, its true alpha, and a coarser mask to refine."""
+"""Batches with drawn subjects: crops for the edge stage, and photos for the judge."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -86,6 +86,28 @@ class EdgeBatches(PhotoBatches):
         span = min(*photo.shape[:2], int(size * random.uniform(0.4, 1.8)))
         top, left = (random.integers(side - span + 1) for side in photo.shape[:2])
         return resized(photo[top : top + span, left : left + span], (size, size))
+
+
+class JudgeBatches(PhotoBatches):
+    """Photos, each with a picture that has no subject.
+
+    Some subjects are cut from a background, or blurred. The judge would otherwise learn that foliage, stone or a soft
+    picture means "no subject", and refuse a potted plant.
+    """
+
+    def sample(self, pair: Pair, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
+        sample = super().sample(pair, place, size, random)
+        scene, texture = self.scene(size, random), self.scene(size, random)
+        kind = 1 if self.seed is None else random.random()
+        if kind < 0.3 and scene is not None and texture is not None:
+            layer = drawn_subject(texture, sample["mask"], random)
+            sample |= {"photo": _shot(layer, scene, random), "mask": cv2.convertScaleAbs(layer[..., 3], alpha=255)}
+        elif kind < 0.38:
+            side = int(random.integers(48, 160))
+            sample["photo"] = resized(resized(sample["photo"], (side, side)), (size, size))
+        if texture is None or random.random() < 0.08:
+            return sample | {"empty": augment.blank(size, random)}
+        return sample | {"empty": augment.retextured(texture, random)}
 
 
 def _shot(layer: np.ndarray, behind: np.ndarray, random: np.random.Generator) -> np.ndarray:

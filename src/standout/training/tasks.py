@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from standout.nets.attention import window
 from standout.nets.blocks import crop, resize
 from standout.training.batches import Batch, PatchBatches, PhotoBatches, as_floats
-from standout.training.composites import EdgeBatches
+from standout.training.composites import EdgeBatches, JudgeBatches
 from standout.training.losses import PIXELS, stage_loss
 from standout.training.recipe import Phase
 
@@ -43,7 +43,7 @@ def spm(network: Any, batch: Batch, phase: Phase) -> Outcome:
 
 
 def patches(network: Any, batch: Batch, phase: Phase) -> Outcome:
-    """The product's attention, over a frozen pass: the boxes, the merging and the judge."""
+    """The product's attention, over a frozen pass: the boxes and the merging."""
     source = as_floats(batch["photo"])
     photo, truth, counted = (F.avg_pool2d(as_floats(batch[key]), 2) for key in ("photo", "mask", "counted"))
     values = network.look({"photo": photo})
@@ -58,13 +58,22 @@ def patches(network: Any, batch: Batch, phase: Phase) -> Outcome:
         steps.append(merged["next_logits"])
         state = merged["next_state"]
     loss = stage_loss(steps[1:], truth, counted, phase.losses, phase.shares)
-
-    subject = (first > 0).float()
-    true_iou = (torch.minimum(subject, truth).sum(PIXELS) + 1) / (torch.maximum(subject, truth).sum(PIXELS) + 1)
-    absent = network.attend(network.look({"photo": as_floats(batch["empty"])}))["presence"].float()
-    loss += F.smooth_l1_loss(attended["quality"], true_iou.logit(0.005), beta=0.5)
-    loss += F.binary_cross_entropy_with_logits(attended["presence"], truth.amax(PIXELS)) + F.softplus(absent).mean()
     return Outcome(loss + missed_error(attended["boxes"], first.sigmoid(), truth), steps[-1])
+
+
+def judge(network: Any, batch: Batch, phase: Phase) -> Outcome:
+    """The product's judge, over a frozen pass: the IoU of its mask, and photos with a subject against some without."""
+    truth = as_floats(batch["mask"])
+    empty = batch["empty"][: (len(truth) + 1) // 2]
+    values = network.look({"photo": as_floats(torch.cat([batch["photo"], empty]))})
+    with torch.autocast(truth.device.type, enabled=False):
+        attended = network.attend({name: value.float() for name, value in values.items()})
+    logits = resize(network.last_stage(values)[: len(truth)], truth)
+    subject = (logits > 0).float()
+    true_iou = (torch.minimum(subject, truth).sum(PIXELS) + 1) / (torch.maximum(subject, truth).sum(PIXELS) + 1)
+    loss = F.smooth_l1_loss(attended["quality"][: len(truth)], true_iou.logit(0.005), beta=0.5)
+    present = F.pad(truth.amax(PIXELS), (0, len(empty)))
+    return Outcome(loss + 2 * F.binary_cross_entropy_with_logits(attended["presence"], present), logits)
 
 
 def missed_error(boxes: Tensor, found: Tensor, truth: Tensor) -> Tensor:
@@ -108,5 +117,6 @@ TASKS = {
     "masks": Task(masks),
     "spm": Task(spm, part="spm"),
     "patches": Task(patches, PatchBatches, "attention"),
+    "judge": Task(judge, JudgeBatches, "attention"),
     "edges": Task(edges, EdgeBatches, "edge"),
 }

@@ -27,13 +27,14 @@ class FrameFolder:
 
     def __init__(self, folder: Path, stamp: Stamp) -> None:
         self.folder, self.stamp = folder, stamp
-        self.stamped, self.finished = folder / "000000.png", folder / "frames.csv"
+        names = [name for name, _ in entries(folder)] if folder.is_dir() else []
+        self.earlier = [folder / name for name in names if re.fullmatch(r"\d{6,}\.png|frames\.csv", name)]
+        self.finished = folder / "frames.csv"
+        self.stamped = self.earlier[0] if self.earlier else self.finished
 
     def write(self, source: Source, pictures: Pictures) -> None:
-        if self.stamped.exists():  # an earlier, longer video must not leave its last frames behind
-            for name, _ in entries(self.folder)[::-1]:
-                if re.fullmatch(r"\d{6,}\.png|frames\.csv", name):
-                    (self.folder / name).unlink()
+        for file in self.earlier[::-1]:  # a longer video must not leave its last frames behind
+            file.unlink()
         lines = ["file,seconds"]
         for index, (frame, pixels) in enumerate(pictures):
             write(self.folder / f"{index:06}.png", Picture(pixels).encode(FORMATS["png"], xmp=self.stamp.xmp()))
