@@ -1,4 +1,4 @@
-"""Blocks marked `sh`, `python` or `toml` are run. Those marked `console` or `py` need data or servers of the reader's."""
+"""Blocks marked `sh`, `python` or `toml` are run. `console` and `py` blocks need the data or servers of a user."""
 
 import os
 import re

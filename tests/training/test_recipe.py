@@ -25,7 +25,7 @@ def test_a_file_extends_a_recipe_and_overrides_come_last(tmp_path):
     text = 'extends = "srm-short"\r\noptions.stages = 2\r\n[phases]\r\nfull = false\r\nsmall.batch = 2\r\n'
     (tmp_path / "my run.toml").write_text(text, encoding="utf-8-sig")
     recipe = load_recipe(str(tmp_path / "my run.toml"), ["phases.small.batch=3"])
-    assert (recipe.name, recipe.options) == ("my-run", {"fold": True, "stages": 2})
+    assert (recipe.name, recipe.options) == ("my run", {"fold": True, "stages": 2})
     assert [(phase.name, phase.batch, phase.sizes) for phase in recipe.phases] == [("small", 3, (225,))]
 
 

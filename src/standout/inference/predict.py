@@ -12,7 +12,7 @@ from standout.inference.runtime import Runtime, Values
 from standout.photos.photo import resized, within
 
 CANVAS_PIXELS = 500_000  # patches are merged, and the edge stage starts, at no more than this
-PRESENCE_NEEDED = -2.0  # a logit: wrongly refusing a photo costs more than wrongly cutting one
+PRESENCE_NEEDED = -0.5  # a logit: as lenient as refusing nine in ten subject-free validation crops allows
 
 
 @dataclass(frozen=True, eq=False)

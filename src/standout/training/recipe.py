@@ -66,7 +66,7 @@ class Phase(Table):
 
 
 class Recipe(Table):
-    name: Annotated[str, Field(pattern=r"^[\w.-]+$")]
+    name: Annotated[str, Field(pattern=r"^[^/\\]+$")]  # it names the model file
     network: Literal["product", "srm", "fcn", "ram"]
     options: dict[str, Any] = {}
     pretrained: bool = True
@@ -150,7 +150,7 @@ def _read(name: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise OptionError(f"{name}: not UTF-8, which TOML requires; save it as UTF-8") from None
     parent = _read(str(table.pop("extends")), path.parent, (*seen, path.resolve())) if "extends" in table else {}
-    return _merged(parent, {"name": "-".join(path.stem.split()), **table})
+    return _merged(parent, {"name": path.stem, **table})
 
 
 def _parsed(text: str, name: str) -> dict[str, Any]:
