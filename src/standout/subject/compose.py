@@ -18,7 +18,10 @@ def cut_out(photo: Photo, mask: np.ndarray, matte: np.ndarray, box: Box | None, 
     `box` is needed only to trim, or to place the subject on a canvas.
     """
     part = box.slices if box and (style.trim or style.canvas) else np.s_[:, :]
-    rgba = _layer(photo.rgb[part], mask[part], matte[part], style.true_colours)
+    rgb = photo.rgb[part]
+    if photo.alpha is not None:  # colours that the photo hides must not tint the edge
+        rgb = np.where(photo.alpha[part][..., None], rgb, np.uint8(255))
+    rgba = _layer(rgb, mask[part], matte[part], style.true_colours)
     margin = style.margin or Margin()
     if style.canvas:
         rgba = _centred(_fitted(rgba, style.canvas, margin), style.canvas)
