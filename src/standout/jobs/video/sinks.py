@@ -72,10 +72,10 @@ class VideoFile:
                 )
                 converted = reformatter.reformat(
                     raw,
-                    format=video.pix_fmt,
+                    format=video.codec_context.pix_fmt,
                     dst_colorspace=Colorspace.ITU709,
                     src_color_range=ColorRange.JPEG,
-                    dst_color_range=video.color_range,
+                    dst_color_range=video.codec_context.color_range,
                     interpolation=ACCURATE,
                 )
                 converted.pts, converted.time_base = frame.pts, source.time_base
@@ -87,17 +87,18 @@ class VideoFile:
 
     def _add_video(self, out: Any, source: Source, pixels: np.ndarray) -> Any:
         video = out.add_stream(self.container.codec, source.rate, self.container.settings)
-        video.height, video.width = pixels.shape[:2]
-        video.pix_fmt = self.container.transparent if pixels.shape[2:] == (4,) else self.container.opaque
-        if self.name == "mp4" and (video.width % 2 or video.height % 2):
-            video.pix_fmt = "yuv444p"  # H.264 halves its colour planes only at even sizes
-        video.time_base = video.codec_context.time_base = source.time_base
-        video.codec_context.sample_aspect_ratio = source.pixel_shape
+        codec = video.codec_context
+        codec.height, codec.width = pixels.shape[:2]
+        codec.pix_fmt = self.container.transparent if pixels.shape[2:] == (4,) else self.container.opaque
+        if self.name == "mp4" and (codec.width % 2 or codec.height % 2):
+            codec.pix_fmt = "yuv444p"  # H.264 halves its colour planes only at even sizes
+        video.time_base = codec.time_base = source.time_base
+        codec.sample_aspect_ratio = source.pixel_shape
         full = source.colour["color_range"] == ColorRange.JPEG and self.name != "mov"  # ProRes has no full range
-        video.color_range, video.colorspace = ColorRange.JPEG if full else ColorRange.MPEG, _BT709
+        codec.color_range, codec.colorspace = ColorRange.JPEG if full else ColorRange.MPEG, _BT709
         if pixels.ndim == 3:
-            video.color_primaries, video.color_trc = source.colour["color_primaries"], source.colour["color_trc"]
-        video.thread_type = "AUTO"
+            codec.color_primaries, codec.color_trc = source.colour["color_primaries"], source.colour["color_trc"]
+        codec.thread_type = "AUTO"
         return video
 
 
@@ -112,14 +113,16 @@ class Sound:
             if track.codec_context.codec.canonical_name in container.copied_audio:
                 self.tracks[track.index] = out.add_stream_from_template(track)
                 continue
-            layout = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}.get(track.channels, "stereo")
-            stream = out.add_stream(container.audio, 48000, layout=layout, bit_rate=80_000 * track.channels)
+            layout = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}.get(track.codec_context.channels, "stereo")
+            stream = out.add_stream(
+                container.audio, 48000, layout=layout, bit_rate=80_000 * track.codec_context.channels
+            )
             stream.time_base = Fraction(1, 48000)
             self.tracks[track.index], self.encoded[track.index] = stream, track
 
     def catch_up(self) -> None:
         while self.source.sound:
-            packet = self.source.sound.popleft()
+            packet: Any = self.source.sound.popleft()
             stream = self.tracks[packet.stream.index]
             if packet.stream.index in self.encoded:
                 self._encode(stream, packet.decode())

@@ -33,19 +33,17 @@ class Source:
     def __init__(self, file: IO[bytes], name: str, max_megapixels: float) -> None:
         self.name, self.max_megapixels = name, max_megapixels
         try:
-            self.container = av.open(
-                file, "r", container_options={"format_whitelist": DEMUXERS}, metadata_errors="replace"
-            )
+            self.container = av.open(file, "r", container_options={"format_whitelist": DEMUXERS})
         except (av.FFmpegError, OSError):
             raise InputError(f"{name}: not a video, or an empty or truncated one") from None
         if not self.container.streams.video:
             raise InputError(f"{name}: holds no picture")
         self.video: Any = self.container.streams.video[0]
         self.audio = [stream for stream in self.container.streams.audio if stream.codec_context]
-        check_size((self.video.width, self.video.height), name, max_megapixels)
+        check_size((self.video.codec_context.width, self.video.codec_context.height), name, max_megapixels)
         self.time_base: Any = self.video.time_base
-        self.rate: Fraction = self.video.guessed_rate or Fraction(25)
-        self.pixel_shape: Fraction = self.video.sample_aspect_ratio or Fraction(1)
+        self.rate: Any = self.video.guessed_rate or Fraction(25)
+        self.pixel_shape: Any = self.video.sample_aspect_ratio or Fraction(1)
         self.colour: dict[str, int] = {}  # the first frame's range, primaries and transfer curve
         self.sound: deque[av.Packet[Any]] = deque()
         self._reformatter = VideoReformatter()
