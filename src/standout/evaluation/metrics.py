@@ -5,10 +5,10 @@ A map has 256 levels, so nearly every metric follows from counts of each level o
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from standout.evaluation.pairs import Truth
 
@@ -16,6 +16,8 @@ BETA_SQUARED = 0.3
 EPS = float(np.spacing(1))
 BOUNDARY = 0.02  # of the diagonal (Cheng et al., CVPR 2021)
 _EXACT_PIXELS = 1 << 24  # OpenCV counts in float32
+# Nearest first. Of equally near pixels, SciPy, and so PySODMetrics, takes the leftmost and then the topmost.
+_NEIGHBOURS = sorted(product(range(-4, 5), repeat=2), key=lambda step: step[0] ** 2 + step[1] ** 2)[1:61]
 
 
 @dataclass(frozen=True)
@@ -133,8 +135,7 @@ def _weighted_f(found: np.ndarray, levels: np.ndarray, classes: np.ndarray) -> f
         return 0.0
     near = np.s_[max(0, y - 3) : y + height + 3, max(0, x - 3) : x + width + 3]  # as far as the 7x7 blur reads
     inside = subject[near]
-    rows, columns = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
-    error = cv2.LUT(found[near].take(rows * inside.shape[1] + columns), 1 - levels)
+    error = cv2.LUT(_extended(found[near], inside), 1 - levels)
     blurred = cv2.GaussianBlur(error, (7, 7), 5, borderType=cv2.BORDER_CONSTANT)
     recall = 1 - cv2.mean(np.minimum(error, blurred), inside.view(np.uint8))[0]
     wrong = np.flatnonzero((classes == 0) & (found >= np.searchsorted(levels, 0, "right")))
@@ -143,6 +144,19 @@ def _weighted_f(found: np.ndarray, levels: np.ndarray, classes: np.ndarray) -> f
     true = recall * np.count_nonzero(inside)
     precision = true / (true + false + EPS)
     return 2 * recall * precision / (recall + precision + EPS)
+
+
+def _extended(found: np.ndarray, subject: np.ndarray) -> np.ndarray:
+    """The map, where each pixel that the 7x7 blur reads off the subject has the value of its nearest one on it."""
+    ring = cv2.dilate(subject.view(np.uint8), np.ones((7, 7), np.uint8)) - subject
+    values, on_subject, ring = (np.pad(layer, 4) for layer in (found, subject, ring))
+    waiting, flat = np.flatnonzero(ring), values.ravel()
+    for across, down in _NEIGHBOURS:
+        neighbours = waiting + down * values.shape[1] + across
+        hit = on_subject.take(neighbours)
+        flat[waiting[hit]] = flat[neighbours[hit]]
+        waiting = waiting[~hit]
+    return values[4:-4, 4:-4]
 
 
 def _rim(mask: np.ndarray) -> np.ndarray:
