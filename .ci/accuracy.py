@@ -3,7 +3,7 @@
 import json
 import sys
 
-FLOORS = {"fast": (0.89, 0.05), "balanced": (0.935, 0.028)}  # the lowest S-measure and the highest MAE
+FLOORS = {"fast": (0.905, 0.04), "balanced": (0.945, 0.022)}  # the lowest S-measure and the highest MAE
 
 for scores in json.load(sys.stdin):
     lowest_s, highest_mae = FLOORS[scores["method"]]
