@@ -3,6 +3,7 @@
 import logging
 import warnings
 import zlib
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -18,6 +19,7 @@ from standout.errors import OptionError
 from standout.training.learner import ENDLESS, Learner, Material
 from standout.training.pace import Pace
 from standout.training.recipe import Phase, Recipe
+from standout.training.winograd import faster_convolutions
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ def fit(network: nn.Module, recipe: Recipe, phase: Phase, material: Material, fo
         enable_model_summary=False,
         use_distributed_sampler=False,
     )
-    with warnings.catch_warnings():
+    plain = hardware.precision == "32-true"  # a CPU without bfloat16
+    with warnings.catch_warnings(), faster_convolutions(network) if plain else nullcontext():
         warnings.filterwarnings("ignore", module="lightning")  # advice on settings that recipes do not expose
         trainer.fit(learner, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
