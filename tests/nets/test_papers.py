@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from standout.nets.build import build_network
+from standout.nets.srm import Folded
 
 
 def count(module):
@@ -73,3 +74,14 @@ def test_rams_controls_are_the_corners_and_the_whole_image():
         corners, torch.tensor([[0, 0, 0.6, 0.6], [0.4, 0, 1, 0.6], [0, 0.4, 0.6, 1], [0.4, 0.4, 1, 1]])
     )
     assert whole.tolist() == [[0, 0, 1, 1]] * 4
+
+
+def test_folding_the_pyramid_changes_no_gradient_away_from_the_border():
+    torch.manual_seed(0)
+    stage = build_network("srm", {"trunk": "resnet10t", "stages": 2}).stages[0]
+    previous, features = torch.randn(1, 2, 7, 7), torch.randn(1, 256, 13, 13)
+    gradients = [
+        torch.autograd.grad(module(previous, features)[..., 4:-4, 4:-4].square().sum(), list(stage.parameters()))
+        for module in (Folded(stage), stage)
+    ]
+    assert all(torch.allclose(*pair, atol=1e-3) for pair in zip(*gradients, strict=True))

@@ -29,6 +29,13 @@ class RAMConfig:
             raise ValueError("patches must be at least 1, and min_side above 0 and at most 1")
 
 
+def fixed_boxes(config: RAMConfig) -> list[list[float]]:
+    """A control's boxes: the corners at the smallest size that the PGM could choose, or the whole image."""
+    side = config.min_side if config.crops == "corners" else 1.0
+    origins = [((1 - side) * (index % 2), (1 - side) * (index // 2 % 2)) for index in range(config.patches)]
+    return [[x, y, x + side, y + side] for x, y in origins]
+
+
 def conv_relu(inputs: int, outputs: int, kernel: int, dilation: int = 1) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, padding=dilation * (kernel // 2), dilation=dilation), nn.ReLU()
@@ -120,7 +127,7 @@ class RAM(Network):
         if self.config.spm_alone:
             return self.spm_alone(images)
         patches = [crop(images, box, *images.shape[-2:]) for box in self.boxes(images).unbind(1)]
-        features = [self.spm(self.standardise(view)) for view in (images, *patches)]
+        features = self.spm(self.standardise(torch.cat([images, *patches]))).split(len(images))
         state, steps = self.ram.start(features[0]), []
         for seen in features:
             logits, state = self.ram(seen, state)
@@ -130,12 +137,15 @@ class RAM(Network):
     def spm_alone(self, images: Tensor) -> list[Tensor]:
         return [self.temporary(self.spm(self.standardise(images)))]
 
+    def both_heads(self, images: Tensor) -> list[Tensor]:
+        """The temporary head's map and the recurrent module's first, from one run of the SPM."""
+        features = self.spm(self.standardise(images))
+        return [self.temporary(features), self.ram(features, self.ram.start(features))[0]]
+
     def boxes(self, images: Tensor) -> Tensor:
         if self.config.crops == "learned":
             return self.pgm(self.standardise(images))
-        side = self.config.min_side if self.config.crops == "corners" else 1.0
-        origins = [((1 - side) * (index % 2), (1 - side) * (index // 2 % 2)) for index in range(self.config.patches)]
-        return images.new_tensor([[x, y, x + side, y + side] for x, y in origins]).expand(images.shape[0], -1, -1)
+        return images.new_tensor(fixed_boxes(self.config)).expand(images.shape[0], -1, -1)
 
     def graphs(self) -> tuple[str, ...]:
         return ("look",) if self.config.spm_alone else ("look", "attend", "step")
@@ -143,7 +153,8 @@ class RAM(Network):
     def look(self, values: Values) -> Values:
         if self.config.spm_alone:
             return super().look(values)
-        return {"features": self.spm(self.standardise(values["photo"]))}
+        features = self.spm(self.standardise(values["photo"]))
+        return {"features": features, "spm_alone": self.temporary(features)}
 
     def attend(self, values: Values) -> Values:
         return {"boxes": self.boxes(values["photo"]), "state": self.ram.start(values["features"])}

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from standout.nets.blocks import PyramidPooling, RefinementStage, Standardise, resize
+from standout.nets.blocks import PyramidPooling, RefinementStage, Standardise, pool_to_bins, resize
 from standout.nets.network import Network
 from standout.nets.trunks import feature_trunk
 
@@ -45,33 +46,50 @@ def composed(kernels: list[Tensor]) -> Tensor:
 
 
 class Folded(nn.Module):
-    """A stage with the convolutions up to its first pair of scores multiplied out.
+    """A stage with everything up to its first pair of scores multiplied out, pyramid pooling included.
 
     The heads are linear, so weights and gradients stay what they were, for a fraction of the arithmetic.
     Only the border differs: the features are padded once, where the chain pads before each convolution.
     """
 
-    kernel: Tensor | None
+    SIDE = 7  # of three 3x3 kernels in a row
+
+    taps: Tensor | None
+    gather: Tensor
 
     def __init__(self, stage: Any) -> None:
         super().__init__()
         self.reduce, self.predict = stage.reduce, stage.predict
-        self.register_buffer("kernel", None)
+        self.bins = getattr(self.reduce[0], "BINS", ())
+        self.register_buffer("taps", None)
+        self.register_buffer("gather", torch.eye(2 * self.SIDE**2).view(2, self.SIDE, self.SIDE, -1), persistent=False)
+        for layer in self.predict:  # a stage starts as the one before, which a short schedule has no time to learn
+            nn.init.dirac_(layer.weight[:, -2:])
 
     def forward(self, previous: Tensor, features: Tensor) -> Tensor:
-        kernel = self._kernel() if self.kernel is None else self.kernel
-        scores = F.conv2d(self.reduce[0](features), kernel, padding=kernel.shape[-1] // 2)
+        own, *pooled = (self._taps() if self.taps is None else self.taps).chunk(1 + len(self.bins))
+        tapped = F.conv2d(features, own)
+        for bins, taps in zip(self.bins, pooled, strict=True):
+            tapped = tapped + resize(F.conv2d(pool_to_bins(features, bins), taps), features, align_corners=True)
+        scores = F.conv2d(tapped, self.gather.permute(0, 3, 1, 2), padding=self.SIDE // 2)
         carried = F.conv2d(resize(previous, scores, align_corners=True), self.predict[0].weight[:, -2:], padding=1)
         return self.predict[1](scores + carried)
 
-    def _kernel(self) -> Tensor:
-        return composed([self.reduce[1].weight, self.reduce[2].weight, self.predict[0].weight[:, :-2]])
+    def _taps(self) -> Tensor:
+        """Each place of the two scores' kernels as a 1x1 convolution: on the features, then on each pooled level."""
+        kernel = composed([self.reduce[1].weight, self.reduce[2].weight, self.predict[0].weight[:, :-2]])
+        levels = [level.weight.flatten(1) for level in getattr(self.reduce[0], "levels", ())]
+        widths = [len(level) for level in levels]
+        own, *pooled = kernel.permute(0, 2, 3, 1).flatten(0, 2).split([kernel.shape[1] - sum(widths), *widths], 1)
+        return torch.cat([own, *map(torch.matmul, pooled, levels)])[..., None, None]
 
     def bake(self) -> None:
-        self.kernel = self._kernel().detach()
+        self.taps = self._taps().detach()
 
 
 class SRM(Network):
+    kernel: Tensor | None  # Conv6 and Conv7 in one, once baked
+
     def __init__(self, config: SRMConfig, pretrained: bool) -> None:
         super().__init__()
         self.standardise = Standardise()
@@ -81,6 +99,7 @@ class SRM(Network):
         )  # Conv6, 7
         self.stages = nn.ModuleList()
         self.fold = config.fold
+        self.register_buffer("kernel", None)
         if config.stages == 1:
             return
         self.refinement = feature_trunk(config.trunk, (C2, C3, C4)[4 - config.stages :], pretrained)
@@ -97,19 +116,24 @@ class SRM(Network):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         images = self.standardise(images)
-        scores = [self.coarse(self.master(images)[0])]
+        scores = [self._first_scores(self.master(images)[0])]
         for stage, features in zip(self.stages, self.refinement(images)[::-1] if self.stages else [], strict=True):
             scores.append(stage(scores[-1], features))  # Eq. 3
         return [saliency(stage, images) for stage in scores]
 
+    def _first_scores(self, features: Tensor) -> Tensor:
+        if not self.fold:
+            return self.coarse(features)
+        kernel = self._kernel() if self.kernel is None else self.kernel
+        return F.conv2d(features, kernel, self.coarse.get_parameter("1.bias"), padding=1)
+
+    def _kernel(self) -> Tensor:
+        return composed([layer.get_parameter("weight") for layer in self.coarse])
+
     def bake(self) -> None:
         if not self.fold:
             return
-        conv6, conv7 = self.coarse
-        assert isinstance(conv6, nn.Conv2d) and isinstance(conv7, nn.Conv2d)
-        both = nn.Conv2d(conv6.in_channels, 2, 3, padding=1)
-        both.load_state_dict({"weight": composed([conv6.weight, conv7.weight]), "bias": conv7.bias})
-        self.coarse = nn.Sequential(both)
+        self.kernel = self._kernel().detach()
         for stage in self.stages:
             assert isinstance(stage, Folded)
             stage.bake()

@@ -1,4 +1,4 @@
-"""Batches with drawn subjects: crops for the edge stage, and photos for the judge."""
+"""Batches for the edge stage: crops of drawn subjects, whose alpha is exact, and of real ones."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -46,7 +46,7 @@ class EdgeBatches(PhotoBatches):
         )
         if scene.layer is not None and random.random() < 0.65:
             layer = resized(scene.layer[top : top + span, left : left + span].astype(np.float32), (size, size))
-            photo = _shot(layer, self._busy_background(size, random), random)
+            photo = shot(layer, self._busy_background(size, random), random)
         if finer:
             coarse = _enlarged(alpha, random)
         photo = augment.recolour(photo, random)
@@ -71,7 +71,7 @@ class EdgeBatches(PhotoBatches):
         else:
             layer = drawn_subject(photo, alpha, random)
             behind = self.scene(side, random)
-            photo = _shot(layer, np.full_like(photo, random.integers(256)) if behind is None else behind, random)
+            photo = shot(layer, np.full_like(photo, random.integers(256)) if behind is None else behind, random)
             alpha = cv2.convertScaleAbs(layer[..., 3], alpha=255)
         coarse = self.teach(photo) if real or random.random() < 0.7 else None
         if coarse is None or np.minimum(coarse, alpha).sum() < (0.6 if real else 0.8) * np.maximum(coarse, alpha).sum():
@@ -88,29 +88,7 @@ class EdgeBatches(PhotoBatches):
         return resized(photo[top : top + span, left : left + span], (size, size))
 
 
-class JudgeBatches(PhotoBatches):
-    """Photos, each with a picture that has no subject.
-
-    Some subjects are cut from a background, or blurred. The judge would otherwise learn that foliage, stone or a soft
-    picture means "no subject", and refuse a potted plant.
-    """
-
-    def sample(self, pair: Pair, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
-        sample = super().sample(pair, place, size, random)
-        scene, texture = self.scene(size, random), self.scene(size, random)
-        kind = 1 if self.seed is None else random.random()
-        if kind < 0.3 and scene is not None and texture is not None:
-            layer = drawn_subject(texture, sample["mask"], random)
-            sample |= {"photo": _shot(layer, scene, random), "mask": cv2.convertScaleAbs(layer[..., 3], alpha=255)}
-        elif kind < 0.38:
-            side = int(random.integers(48, 160))
-            sample["photo"] = resized(resized(sample["photo"], (side, side)), (size, size))
-        if texture is None or random.random() < 0.08:
-            return sample | {"empty": augment.blank(size, random)}
-        return sample | {"empty": augment.retextured(texture, random)}
-
-
-def _shot(layer: np.ndarray, behind: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def shot(layer: np.ndarray, behind: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The subject before a background, as a camera would give it."""
     colour, alpha = layer[..., :3], layer[..., 3:]
     back: np.ndarray = behind.astype(np.float32)

@@ -36,7 +36,7 @@ class Phase(Table):
     """One stretch of training. It ends when the first of its budgets is spent."""
 
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
-    task: Literal["masks", "spm", "patches", "judge", "edges"] = "masks"
+    task: Literal["masks", "spm", "first_step", "patches", "judge", "edges"] = "masks"
     steps: PositiveInt | None = None
     epochs: PositiveFloat | None = None
     minutes: PositiveFloat | None = None

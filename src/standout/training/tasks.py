@@ -10,9 +10,10 @@ from torch.nn import functional as F
 from standout.nets.attention import window
 from standout.nets.blocks import crop, resize
 from standout.training.batches import Batch, PatchBatches, PhotoBatches, as_floats
-from standout.training.composites import EdgeBatches, JudgeBatches
+from standout.training.composites import EdgeBatches
 from standout.training.losses import PIXELS, stage_loss
 from standout.training.recipe import Phase
+from standout.training.verdicts import JudgeBatches
 
 BOX_GRID = 48
 
@@ -40,6 +41,11 @@ def masks(network: Any, batch: Batch, phase: Phase) -> Outcome:
 def spm(network: Any, batch: Batch, phase: Phase) -> Outcome:
     """RAM's first phase: the SPM through its temporary head."""
     return _scored(network.spm_alone(as_floats(batch["photo"])), batch, phase)
+
+
+def first_step(network: Any, batch: Batch, phase: Phase) -> Outcome:
+    """The same, and RAM's step on the whole image, which needs no further run of the SPM."""
+    return _scored(network.both_heads(as_floats(batch["photo"])), batch, phase)
 
 
 def patches(network: Any, batch: Batch, phase: Phase) -> Outcome:
@@ -116,6 +122,7 @@ class Task(NamedTuple):
 TASKS = {
     "masks": Task(masks),
     "spm": Task(spm, part="spm"),
+    "first_step": Task(first_step, part="spm"),
     "patches": Task(patches, PatchBatches, "attention"),
     "judge": Task(judge, JudgeBatches, "attention"),
     "edges": Task(edges, EdgeBatches, "edge"),
