@@ -16,6 +16,14 @@ def test_saved_maps_need_no_photos_and_print_one_object(tmp_path):
     assert [scores[key] for key in ("s_measure", "max_f", "max_f_pr", "weighted_f", "iou")] == pytest.approx([1] * 5)
 
 
+def test_every_scores_a_subset_in_the_order_of_names(tmp_path):
+    maps = shutil.copytree(disc_dataset(tmp_path / "set", 5) / "masks", tmp_path / "maps")
+    for name in "1.png", "3.png":
+        (maps / name).unlink()
+    scores = json.loads(standout("eval", tmp_path / "set", "--maps", maps, "--every", 2, "--json").stdout)
+    assert (scores["photos"], scores["mae"]) == (3, 0)
+
+
 def test_a_missing_map_is_an_error(tmp_path):
     maps = shutil.copytree(disc_dataset(tmp_path / "set") / "masks", tmp_path / "maps")
     (maps / "2.png").unlink()

@@ -1,5 +1,6 @@
 """eval and train."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,6 +16,7 @@ def evaluate(
     model: Annotated[list[str] | None, Option("--model", "-m", help="A model to score; repeat to compare.")] = None,
     maps: Annotated[list[Path] | None, Option(help="A folder of saved maps to score; repeat to compare.")] = None,
     stages: Annotated[bool, Option("--stages", help="Also score each stage and each patch.")] = False,
+    every: Annotated[int, Option(min=1, metavar="N", help="Score only every Nth photo, in the order of names.")] = 1,
     format: Annotated[Literal["text", "json", "csv", "markdown", "latex"], Option(help="The table's form.")] = "text",
     json: Annotated[bool, Option("--json", help="The same as --format json.")] = False,
     report: Annotated[Path | None, Option(help="Write an HTML report with curves and the worst photos.")] = None,
@@ -44,6 +46,7 @@ def evaluate(
     names = dict.fromkeys(model or ([] if maps else ["balanced"]))
     models = [Model(name, Segmenter(name, flags.patches_from(patches), device, edges), stages) for name in names]
     data = open_dataset(dataset, images, masks, need_photos=bool(models))
+    data = replace(data, pairs=data.pairs[::every])
     methods: list[Model | SavedMaps] = [*models, *(SavedMaps(folder, data) for folder in dict.fromkeys(maps or []))]
     with progress(len(data.pairs), "photos") as advance:
         tallies, notes = evaluate(data, methods, threads or usable_cores(), advance)
