@@ -1,7 +1,9 @@
 """A model file's graphs on ONNX Runtime."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import onnxruntime
@@ -45,6 +47,15 @@ class Runtime:
         session = self.session(graph)
         outputs = session.run(None, {given.name: values[given.name] for given in session.get_inputs()})
         return {output.name: value for output, value in zip(session.get_outputs(), outputs, strict=True)}
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Load the graphs on other threads meanwhile. One that fails is tried again, and raises, where it is run."""
+        with ThreadPoolExecutor(2) as pool:
+            for graph in self._locks:
+                if graph not in self._sessions:
+                    pool.submit(self.session, graph)
+            yield
 
     def session(self, graph: str) -> onnxruntime.InferenceSession:
         with self._locks[graph]:

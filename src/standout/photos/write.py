@@ -11,6 +11,7 @@ from standout.errors import InputError, OptionError
 from standout.photos.png import encode_png
 
 _XMP_TAG = 700
+_FULL_CHROMA_PIXELS = 8_000_000  # past this, AVIF halves its colour planes: the encoder takes 33 bytes a pixel without
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Picture:
         image, settings = self.image(), format.settings | self._kept()
         if quality is not None and "quality" in settings:
             settings |= {"quality": quality, "lossless": quality == 100}
+        if format.name == "avif" and image.width * image.height > _FULL_CHROMA_PIXELS:
+            settings["subsampling"] = "4:2:0"
         if format.name == "tiff":
             settings["tiffinfo"] = {317: 2} | ({_XMP_TAG: xmp} if xmp else {})  # 317: store differences along rows
         elif xmp:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from functools import lru_cache
 
 import numpy as np
@@ -63,7 +64,8 @@ class Segmenter:
 
         A call takes every core. Pass `alone=False` where several threads call at once, to give each call one.
         """
-        photo = read_photo(source, name, self.max_megapixels)
+        with self.runtime(alone).loading() if alone and self.cores > 1 else nullcontext():
+            photo = read_photo(source, name, self.max_megapixels)
         rgb = photo.visible()
         return self.finish(photo, rgb, predict(self.runtime(alone), rgb, self.patches), alone)
 
