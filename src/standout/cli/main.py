@@ -1,5 +1,7 @@
 """The `standout` command."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -51,6 +53,7 @@ def main() -> None:
     """Exit status: 0 all done, 1 some input failed, 2 a wrong call."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy and OpenCV would each start a pool that nothing uses
     warnings.filterwarnings("ignore", module="PIL")  # a damaged file gets one line, from us
+    atexit.register(gc.freeze)  # searching the libraries for cycles on the way out takes a tenth of a short command
     try:
         app(prog_name="standout")
     except StandoutError as error:
