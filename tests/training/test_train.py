@@ -20,7 +20,8 @@ from standout.training.export import export
 from standout.training.fit import Hardware
 from standout.training.recipe import load_recipe
 from standout.training.run import load_weights, train
-from standout.training.tasks import TASKS
+from standout.training.tasks import TASKS, Judging
+from standout.training.verdicts import JudgeBatches
 from standout.training.weights import read_weights
 
 TINY = """
@@ -129,3 +130,23 @@ def test_the_edge_stage_trains_on_composites_with_exact_alpha(folder, fast):
     refined = TASKS["edges"].step(rebuilt(fast.model), batch, phase).last.clamp(0, 1)
     truth = as_floats(batch["mask"])
     assert (refined - truth).abs().mean() < (as_floats(batch["coarse"]) - truth).abs().mean()
+
+
+def test_the_judge_learns_from_earlier_batches_and_keeps_them_in_its_checkpoint(folder, fast):
+    phase = load_recipe("fast", ["phases.judge.sizes=[64]"]).phases[-1]
+    batches, network = JudgeBatches(open_dataset(folder / "data").pairs, phase, 1, None), rebuilt(fast.model)
+    judging, resumed = Judging(), Judging()
+    judging(network, batches[0], phase)
+    resumed.load_state_dict(judging.state_dict())
+    loss = resumed(network, batches[1], phase).loss
+    assert [float(case[1]) for case in resumed.cases] == 2 * ([1] * 4 + [0] * 4)
+    assert loss != resumed.eval()(network, batches[1], phase).loss
+    assert len(resumed.cases) == 16  # validation leaves no trace
+
+
+def test_rams_short_recipe_runs_every_phase(folder):
+    small = ['options={trunk="vgg11", gru_widths=[8, 4]}', "pretrained=false", "every_phase.sizes=[32]"]
+    recipe = load_recipe("ram-short", [*small, "presets.ram.size=32"]).within(3, None)
+    train(recipe, open_dataset(folder / "data"), folder / "ram.standout", folder / "ram.run", hardware=Hardware("cpu"))
+    model = open_model(folder / "ram.standout")
+    assert set(rebuilt(model).state_dict()) <= set(read_weights(model))

@@ -12,7 +12,7 @@ from standout.inference.runtime import Runtime, Values
 from standout.photos.photo import resized, within
 
 CANVAS_PIXELS = 500_000  # patches are merged, and the edge stage starts, at no more than this
-PRESENCE_NEEDED = -0.5  # a logit: as lenient as refusing nine in ten subject-free validation crops allows
+PRESENCE_NEEDED = -0.5  # a logit, at which a little over nine in ten subject-free validation crops are refused
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,11 @@
-"""The product's recurrent attention: where to look again, how to merge what is seen there, and how sure it is."""
+"""The product's recurrent attention: where to look again, and how to merge what is seen there."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from standout.nets.blocks import ConvGRU, PatchGenerator, crop, pixel_centres, resize
+from standout.nets.judge import Judge
 
 PATCHES = 4
 SURE = 12.0  # logits are merged up to this size
@@ -124,33 +125,6 @@ class Merger(nn.Module):
         mix, gain = mix.sigmoid(), 1 + 0.5 * gain.tanh()
         keep, take, shift = resize(torch.cat([gain * (1 - mix) - 1, gain * mix, shift], 1), logits).chunk(3, 1)
         return old + window(box, height, width) * (keep * old + take * new + shift), state
-
-
-class Judge(nn.Module):
-    """From the first pass: the IoU to expect, and whether there is a subject at all. Both are logits."""
-
-    LEVELS = (1.0, 2.0, 4.0, 6.0)
-
-    def __init__(self, summary: int, context: int) -> None:
-        super().__init__()
-        clues = 3 * len(self.LEVELS)
-        self.quality = nn.Sequential(nn.Linear(clues + 4, 32), nn.SiLU(), nn.Linear(32, 1))
-        self.content = nn.Sequential(nn.LayerNorm(2 * context), nn.Linear(2 * context, 4))
-        self.scene = nn.Sequential(nn.LayerNorm(summary), nn.Dropout(0.2), nn.Linear(summary, 16))
-        self.presence = nn.Sequential(nn.Linear(clues + 20, 32), nn.SiLU(), nn.Linear(32, 1))
-
-    def forward(self, summary: Tensor, context: Tensor, coarse: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
-        levels = logits.new_tensor(self.LEVELS)[:, None, None]
-        clues = []
-        for maps in logits, coarse:  # how much the mask grows between a strict and a lenient threshold
-            strict, lenient = ((2 * (maps - sign * levels)).sigmoid().mean((2, 3)) + 1e-4 for sign in (1, -1))
-            clues.append(((lenient - strict) / lenient + 1e-3).log() + 2)
-        clues.append(strict.log() / 2 + 1)
-        weight = coarse.sigmoid()
-        subject = (context * weight).sum((2, 3)) / (weight.sum((2, 3)) + 1)
-        clues.append(self.content(torch.cat([subject, context.mean((2, 3))], 1)))
-        known = torch.cat(clues, 1)
-        return self.quality(known)[:, 0], self.presence(torch.cat([known, self.scene(summary)], 1))[:, 0]
 
 
 class Attention(nn.Module):

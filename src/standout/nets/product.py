@@ -6,6 +6,7 @@ from torch import Tensor
 
 from standout.nets.attention import Attention
 from standout.nets.edge import EdgeStage
+from standout.nets.judge import Clues, clues_in
 from standout.nets.network import Network, Values, numbered
 from standout.nets.stagewise import Stagewise
 from standout.nets.trunks import ConvolutionalTrunk, TransformerTrunk
@@ -52,9 +53,9 @@ class Product(Network):
     def attend(self, values: Values) -> Values:
         """After the first pass: the patches' boxes, the GRU's first state, and the judge's two logits."""
         features, logits = values["features"], self.last_stage(values)
-        quality, presence = self.attention.judge(values["summary"], values["context"], values["stage_1"], logits)
+        quality, presence = self.attention.judge(self.clues(values))
         boxes, state = self.attention.proposer(features, logits), self.attention.merger.start(features)
-        return {"boxes": boxes, "state": state, "quality": quality, "presence": presence}
+        return {"boxes": boxes, "state": state, "quality": quality, "presence": presence.amax(1)}
 
     def step(self, values: Values) -> Values:
         """Merge the pass over one `box` into `logits`, the map so far."""
@@ -65,6 +66,9 @@ class Product(Network):
 
     def refine(self, values: Values) -> Values:
         return {"alpha": self.edge(values["tile"], values["mask"], values["looseness"])}
+
+    def clues(self, values: Values) -> Clues:
+        return clues_in(values["summary"], values["context"], values["stage_1"], self.last_stage(values))
 
     def last_stage(self, values: Values) -> Tensor:
         return values[f"stage_{len(self.config.widths)}"]

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable
+from copy import deepcopy
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -56,6 +57,7 @@ class Learner(LightningModule):
         self.network = network
         self.phase = phase
         self.task = TASKS[phase.task]
+        self.step = deepcopy(self.task.step)  # where it is a module, what it remembers goes into the checkpoints
         self.material = material
         self.seed, self.workers = seed, workers
         self.groups = rate_groups(network, phase)
@@ -108,7 +110,7 @@ class Learner(LightningModule):
         self.log(f"{self.phase.name}/rate_factor", factor)
 
     def training_step(self, batch: Batch) -> Tensor:
-        loss = self.task.step(self.network, batch, self.phase).loss
+        loss = self.step(self.network, batch, self.phase).loss
         self.log(f"{self.phase.name}/loss", loss.detach())
         return loss
 
@@ -130,7 +132,7 @@ class Learner(LightningModule):
 
     def validation_step(self, batch: Batch, index: int) -> None:
         truth, counted = as_floats(batch["mask"]), as_floats(batch["counted"])
-        found = self.task.step(self.network, batch, self.phase).shown(truth)
+        found = self.step(self.network, batch, self.phase).shown(truth)
         subject, true_subject = (found > 0.5) * counted, (truth > 0.5) * counted
         shared, either = (both(subject, true_subject).sum((1, 2, 3)) for both in (torch.minimum, torch.maximum))
         scores = {

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from standout.nets.attention import window
 from standout.nets.blocks import crop, resize
+from standout.nets.judge import Clues, Judge
 from standout.training.batches import Batch, PatchBatches, PhotoBatches, as_floats
 from standout.training.composites import EdgeBatches
 from standout.training.losses import PIXELS, stage_loss
@@ -67,19 +68,47 @@ def patches(network: Any, batch: Batch, phase: Phase) -> Outcome:
     return Outcome(loss + missed_error(attended["boxes"], first.sigmoid(), truth), steps[-1])
 
 
-def judge(network: Any, batch: Batch, phase: Phase) -> Outcome:
-    """The product's judge, over a frozen pass: the IoU of its mask, and photos with a subject against some without."""
-    truth = as_floats(batch["mask"])
-    empty = batch["empty"][: (len(truth) + 1) // 2]
-    values = network.look({"photo": as_floats(torch.cat([batch["photo"], empty]))})
-    with torch.autocast(truth.device.type, enabled=False):
-        attended = network.attend({name: value.float() for name, value in values.items()})
-    logits = resize(network.last_stage(values)[: len(truth)], truth)
-    subject = (logits > 0).float()
-    true_iou = (torch.minimum(subject, truth).sum(PIXELS) + 1) / (torch.maximum(subject, truth).sum(PIXELS) + 1)
-    loss = F.smooth_l1_loss(attended["quality"][: len(truth)], true_iou.logit(0.005), beta=0.5)
-    present = F.pad(truth.amax(PIXELS), (0, len(empty)))
-    return Outcome(loss + 2 * F.binary_cross_entropy_with_logits(attended["presence"], present), logits)
+class Judging(nn.Module):
+    """The product's judge, over a frozen pass: the IoU of its mask, and photos with a subject against some without.
+
+    A run of the pass costs thousands of the judge's, so its clues are kept and each step learns from many of them.
+    """
+
+    KEPT, DRAWN = 10_000, 128
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cases: list[list[Tensor]] = []  # each holds a true IoU, whether there is a subject, and the clues
+
+    def forward(self, network: Any, batch: Batch, phase: Phase) -> Outcome:
+        truth = as_floats(batch["mask"])
+        values = network.look({"photo": as_floats(torch.cat([batch["photo"], batch["empty"]]))})
+        logits = resize(network.last_stage(values)[: len(truth)], truth)
+        subject = (logits > 0).float()
+        true_iou = (torch.minimum(subject, truth).sum(PIXELS) + 1) / (torch.maximum(subject, truth).sum(PIXELS) + 1)
+        with torch.autocast(truth.device.type, enabled=False):
+            clues = network.clues({name: value.float() for name, value in values.items()})
+            answers = (F.pad(answer, (0, len(truth))) for answer in (true_iou, truth.amax(PIXELS).round()))
+            cases = [list(case) for case in zip(*(part.detach().cpu() for part in (*answers, *clues)), strict=True)]
+            if self.training:
+                self.cases = (self.cases + cases)[-self.KEPT :]
+                cases = [self.cases[index] for index in torch.randperm(len(self.cases))[: self.DRAWN]]
+            parts = (torch.stack(part).to(truth.device) for part in zip(*cases, strict=True))
+            return Outcome(judge_loss(network.attention.judge, *parts), logits)
+
+    def get_extra_state(self) -> list[list[Tensor]]:
+        return self.cases
+
+    def set_extra_state(self, state: list[list[Tensor]]) -> None:
+        self.cases = state
+
+
+def judge_loss(judge: Judge, true_iou: Tensor, present: Tensor, *clues: Tensor) -> Tensor:
+    quality, presence = judge(Clues(*clues))
+    error = F.smooth_l1_loss(quality, true_iou.logit(0.005), beta=0.5, reduction="none")
+    return 2 * (error * present).mean() + 4 * F.binary_cross_entropy_with_logits(
+        presence, present[:, None].expand_as(presence)
+    )
 
 
 def missed_error(boxes: Tensor, found: Tensor, truth: Tensor) -> Tensor:
@@ -124,6 +153,6 @@ TASKS = {
     "spm": Task(spm, part="spm"),
     "first_step": Task(first_step, part="spm"),
     "patches": Task(patches, PatchBatches, "attention"),
-    "judge": Task(judge, JudgeBatches, "attention"),
+    "judge": Task(Judging(), JudgeBatches, "attention"),
     "edges": Task(edges, EdgeBatches, "edge"),
 }
