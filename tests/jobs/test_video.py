@@ -22,10 +22,11 @@ TIMES = [0, 40, 80, 200, 240, 500]  # milliseconds: a variable frame rate
 def write_video(path, frames, times=TIMES, rotation=0, full_range=False):
     with av.open(path, "w") as out:
         video = out.add_stream("libx264", 25, {"crf": "8"})
-        video.height, video.width = frames[0].shape[:2]
-        video.pix_fmt = "yuv444p"
-        video.time_base = video.codec_context.time_base = Fraction(1, 1000)
-        video.color_range, video.colorspace = 1 + full_range, 1
+        codec = video.codec_context
+        codec.height, codec.width = frames[0].shape[:2]
+        codec.pix_fmt = "yuv444p"
+        video.time_base = codec.time_base = Fraction(1, 1000)
+        codec.color_range, codec.colorspace = 1 + full_range, 1
         video.set_display_rotation(rotation)
         audio = out.add_stream("aac", 44100, layout="mono")
         for pixels, time in zip(frames, times, strict=False):

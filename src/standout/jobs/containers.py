@@ -35,7 +35,7 @@ CONTAINERS = {
         "yuva444p10le",
         "aac",
         ("aac", "alac", "pcm_s16le"),
-        {"profile": "4444", "qscale": "4"},
+        {"profile": "4444", "global_quality": str(2 * 118)},  # a fixed quantiser of 2; a search is 4x slower
     ),
     "mp4": Container(
         "libx264", "yuv420p", None, "aac", ("aac", "mp3", "alac", "ac3"), {"crf": "17", "preset": "veryfast"}
