@@ -52,6 +52,7 @@ def standout(
 def main() -> None:
     """Exit status: 0 all done, 1 some input failed, 2 a wrong call."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy and OpenCV would each start a pool that nothing uses
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP advises on a flag that recipes do not expose
     warnings.filterwarnings("ignore", module="PIL")  # a damaged file gets one line, from us
     atexit.register(gc.freeze)  # searching the libraries for cycles on the way out takes a tenth of a short command
     try:
