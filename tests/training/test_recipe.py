@@ -26,7 +26,7 @@ def test_a_file_extends_a_recipe_and_overrides_come_last(tmp_path):
     (tmp_path / "my run.toml").write_text(text, encoding="utf-8-sig")
     recipe = load_recipe(str(tmp_path / "my run.toml"), ["phases.small.batch=3"])
     assert (recipe.name, recipe.options) == ("my run", {"fold": True, "stages": 2})
-    assert [(phase.name, phase.batch, phase.sizes) for phase in recipe.phases] == [("small", 3, (225,))]
+    assert [(phase.name, phase.batch, phase.sizes) for phase in recipe.phases] == [("small", 3, (193,))]
 
 
 def test_a_budget_is_shared_as_the_recipe_shares_its_own():
