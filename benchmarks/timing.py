@@ -21,16 +21,26 @@ Command = Sequence[str | Path | int]
 class Cost(NamedTuple):
     seconds: float
     megabytes: float | None = None
+    written: int = 0  # bytes
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s" + (f", {self.megabytes:.0f} MB" if self.megabytes else "")
+
+    def beside(self, peer: "Cost | None") -> str:
+        if peer is None:
+            return str(self)
+        files = f", files {self.written / peer.written:.2f}x" if peer.written else ""
+        return f"**{peer.seconds / self.seconds:.1f}x**: {self}{files}"
 
 
-def call(function: Callable[[], object], repeats: int) -> Cost:
-    """The median, after one call to warm up."""
+def call(function: Callable[[], object], repeats: int, warm_up: bool = True) -> Cost:
+    """The median time."""
     seconds = []
-    for _ in range(repeats + 1):
+    for _ in range(repeats + warm_up):
         start = time.perf_counter()
         function()
         seconds.append(time.perf_counter() - start)
-    return Cost(sorted(seconds[1:])[repeats // 2])
+    return Cost(sorted(seconds[warm_up:])[repeats // 2])
 
 
 def each(function: Callable[[Any], object], items: Sequence[Any]) -> Cost:
@@ -51,15 +61,15 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def command(words: Command, repeats: int = 1) -> Cost:
-    """The median time of the whole command, with its peak memory. A photo with no subject may fail."""
+def command(words: Command, repeats: int = 1, out: Path | None = None) -> Cost:
+    """The whole command's median time, its peak memory and what it left in `out`. A photo with no subject may fail."""
     costs = []
     for _ in range(repeats):
         done = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, words)], capture_output=True, text=True)
         seconds, megabytes, status = map(float, done.stdout.split())
         if status and "no subject" not in done.stderr:
             raise RuntimeError(done.stderr)
-        costs.append(Cost(seconds, megabytes))
+        costs.append(Cost(seconds, megabytes, sum(file.stat().st_size for file in out.iterdir()) if out else 0))
     return sorted(costs)[repeats // 2]
 
 
@@ -103,11 +113,12 @@ def enlarged(photo: Path, megapixels: float, path: Path) -> Path:
     return path
 
 
-def row(case: str, ours: Cost, peer: Cost | None = None) -> None:
-    """A line of a Markdown table: the case, our time and memory, the peer's, and the ratio."""
+def table(*headings: str) -> None:
+    """Start a Markdown table."""
+    print()
+    row(*headings)
+    row(*["---"] * len(headings))
 
-    def cells(cost: Cost | None) -> list[str]:
-        return [f"{cost.seconds:.3g} s" if cost else "", f"{cost.megabytes:.0f} MB" if cost and cost.megabytes else ""]
 
-    ratio = f"{peer.seconds / ours.seconds:.1f}x" if peer else ""
-    print(f"| {' | '.join([case, *cells(ours), *cells(peer), ratio])} |", flush=True)
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
