@@ -29,6 +29,7 @@ def blocks(kinds):
 @pytest.mark.parametrize(("kind", "code"), blocks("sh|python"))
 def test_an_example_runs(kind, code, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("*.*.*"))
+    (tmp_path / "zoo").symlink_to(ROOT / "zoo")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = ["bash", "-ec", code] if kind == "sh" else [sys.executable, "-c", code]
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True)

@@ -2,6 +2,7 @@ import json
 import zipfile
 
 import pytest
+from samples import ROOT, iou, portrait
 
 from standout import OptionError, Segmenter
 from standout.inference.model_file import BUILT_IN, open_model
@@ -24,6 +25,15 @@ def test_a_shipped_file_holds_only_json_and_onnx_and_names_its_data(name):
     model = open_model(name)
     assert {entry.rpartition(".")[2] for entry in zipfile.ZipFile(model.path).namelist()} == {"json", "onnx"}
     assert model.manifest["data"] == [{"name": "DUTS-TR", "photos": 10553}]
+
+
+@pytest.mark.parametrize(("name", "maps"), [("srm", 3), ("ram", 5)])
+def test_a_papers_file_runs_like_any_model(name, maps, balanced):
+    path = ROOT / "zoo" / f"{name}.standout"
+    subject = Segmenter(path).segment(portrait())
+    assert path.stat().st_size < 40e6
+    assert len(subject.prediction.named()) == maps
+    assert iou(subject.mask, balanced.segment(portrait()).mask) > 0.5
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
