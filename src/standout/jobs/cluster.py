@@ -65,7 +65,6 @@ def run_on_ray(job: Job, tasks: Sequence[Task], address: str) -> Iterator[Result
     """Results in the order in which they finish. Paths must mean the same on every node."""
     if any(STDIO in (task.source, task.target) for task in tasks):
         raise OptionError("--ray works on files and URLs, not on standard input or output")
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it reports Ray Data's own use of actors as an error
     if address == "local":  # Ray reads these as it is imported
         os.environ.update(LOCAL_SETTINGS)
     import ray
