@@ -54,7 +54,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy and OpenCV would each start a pool that nothing uses
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP advises on a flag that recipes do not expose
     warnings.filterwarnings("ignore", module="PIL")  # a damaged file gets one line, from us
-    atexit.register(gc.freeze)  # searching the libraries for cycles on the way out takes a tenth of a short command
+    atexit.register(gc.freeze)  # searching the libraries for cycles on the way out takes about 50 ms
     try:
         app(prog_name="standout")
     except StandoutError as error:
