@@ -14,14 +14,14 @@ from standout.evaluation.pairs import open_dataset
 from standout.inference.model_file import open_model
 from standout.inference.predict import sigmoid, to_mask
 from standout.nets.build import build_network
-from standout.training.batches import as_floats
+from standout.training.batches import JudgeBatches, as_floats
 from standout.training.composites import EdgeBatches
 from standout.training.export import export
 from standout.training.fit import Hardware
 from standout.training.recipe import load_recipe
-from standout.training.run import load_weights, train
+from standout.training.restore import restored
+from standout.training.run import train
 from standout.training.tasks import TASKS, Judging
-from standout.training.verdicts import JudgeBatches
 from standout.training.weights import read_weights
 
 TINY = """
@@ -39,12 +39,6 @@ def folder(tmp_path):
     disc_dataset(tmp_path / "data", 20)
     (tmp_path / "tiny.toml").write_text(TINY)
     return tmp_path
-
-
-def rebuilt(model):
-    network = build_network(model.manifest["network"], model.manifest["options"])
-    load_weights(network, model)
-    return network.eval().requires_grad_(False)
 
 
 def test_two_processes_train_a_model_that_finds_the_subject(folder):
@@ -85,7 +79,7 @@ def test_fine_tuning_starts_from_a_shipped_model_and_keeps_its_parts(folder, fas
 @pytest.mark.parametrize("name", ["fast", "balanced"])
 def test_a_shipped_file_holds_every_weight_and_agrees_with_pytorch(name):
     model = open_model(name)
-    network = rebuilt(model)
+    network = restored(model)
     assert {key for key in network.state_dict() if "num_batches" not in key} <= set(read_weights(model))
     square = np.array(portrait((model.preset.size,) * 2))
     expected = network(as_floats(torch.tensor(square)[None]))[-1][0, 0].sigmoid().numpy()
@@ -127,14 +121,14 @@ def test_the_edge_stage_trains_on_composites_with_exact_alpha(folder, fast):
     assert all(torch.equal(batch[key], again[key]) for key in batch)
     assert batch["photo"].shape == (6, 128, 128, 3)
     assert ((batch["mask"] > 5) & (batch["mask"] < 250)).any()
-    refined = TASKS["edges"].step(rebuilt(fast.model), batch, phase).last.clamp(0, 1)
+    refined = TASKS["edges"].step(restored(fast.model), batch, phase).last.clamp(0, 1)
     truth = as_floats(batch["mask"])
     assert (refined - truth).abs().mean() < (as_floats(batch["coarse"]) - truth).abs().mean()
 
 
 def test_the_judge_learns_from_earlier_batches_and_keeps_them_in_its_checkpoint(folder, fast):
     phase = load_recipe("fast", ["phases.judge.sizes=[64]"]).phases[-1]
-    batches, network = JudgeBatches(open_dataset(folder / "data").pairs, phase, 1, None), rebuilt(fast.model)
+    batches, network = JudgeBatches(open_dataset(folder / "data").pairs, phase, 1, None), restored(fast.model)
     judging, resumed = Judging(), Judging()
     judging(network, batches[0], phase)
     resumed.load_state_dict(judging.state_dict())
@@ -149,4 +143,4 @@ def test_rams_short_recipe_runs_every_phase(folder):
     recipe = load_recipe("ram-short", [*small, "presets.ram.size=32"]).within(3, None)
     train(recipe, open_dataset(folder / "data"), folder / "ram.standout", folder / "ram.run", hardware=Hardware("cpu"))
     model = open_model(folder / "ram.standout")
-    assert set(rebuilt(model).state_dict()) <= set(read_weights(model))
+    assert set(restored(model).state_dict()) <= set(read_weights(model))

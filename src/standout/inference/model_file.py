@@ -11,6 +11,7 @@ from standout.errors import OptionError
 
 FORMAT = 1
 SUFFIX = ".standout"
+IN_FLOATS = ".float"  # after a graph's name: its twin for devices other than the CPU
 SHIPPED = Path(__file__).parent.parent / "models"
 BUILT_IN = {"fast": "fast", "balanced": "balanced", "best": "balanced"}  # each name's file
 
@@ -43,6 +44,9 @@ class ModelFile:
                 return archive.read(f"{name}.onnx")
         except (zipfile.BadZipFile, KeyError) as error:
             raise OptionError(f"{self.path}: the model file is damaged ({error}); copy it again") from None
+
+    def holds(self, name: str) -> bool:
+        return zipfile.Path(self.path, f"{name}.onnx").exists()
 
     @property
     def fingerprint(self) -> str:
@@ -77,7 +81,8 @@ def open_model(model: str | os.PathLike[str]) -> ModelFile:
 
 def write_model(path: Path, manifest: dict[str, Any], graphs: dict[str, bytes]) -> None:
     """Uncompressed: int8 weights hardly shrink, and every start would pay for inflating them."""
-    text = json.dumps({"format": FORMAT, **manifest, "graphs": list(graphs)}, indent=1)
+    names = [name for name in graphs if not name.endswith(IN_FLOATS)]
+    text = json.dumps({"format": FORMAT, **manifest, "graphs": names}, indent=1)
     entries = {"manifest.json": text.encode()} | {f"{name}.onnx": graph for name, graph in graphs.items()}
     partial = path.with_name(f".{path.name}.partial")
     with zipfile.ZipFile(partial, "w") as archive:

@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 
 from standout.errors import OptionError
-from standout.inference.model_file import ModelFile
+from standout.inference.model_file import IN_FLOATS, ModelFile
 
 Values = dict[str, np.ndarray]
 
@@ -24,9 +24,13 @@ def provider_for(device: str) -> tuple[str, dict[str, str]]:
     if kind not in providers or (number and not number.isdigit()):
         raise OptionError(
             f"device {device} is not available: this ONNX Runtime has {', '.join(providers)};"
-            " for CUDA, replace the onnxruntime package with onnxruntime-gpu"
+            " for CUDA, replace the onnxruntime package with onnxruntime-gpu[cuda,cudnn]"
         )
-    return providers[kind], {"device_id": number} if number else {}
+    settings = {"device_id": number} if number else {}
+    if kind == "cuda":
+        onnxruntime.preload_dlls()  # finds CUDA and cuDNN where pip has put them
+        settings["cudnn_conv_algo_search"] = "HEURISTIC"  # the default times every method anew for each tile's shape
+    return providers[kind], settings
 
 
 class Runtime:
@@ -35,6 +39,7 @@ class Runtime:
     def __init__(self, model: ModelFile, device: str, threads: int) -> None:
         self.model = model
         self.provider = provider_for(device)
+        self.in_floats = self.provider[0] != "CPUExecutionProvider"
         self.threads = threads
         self._sessions: dict[str, onnxruntime.InferenceSession] = {}
         self._locks = {graph: threading.Lock() for graph in model.manifest["graphs"]}
@@ -69,9 +74,11 @@ class Runtime:
         options.enable_mem_pattern = False  # it keeps a plan for every input shape that it has met
         options.log_severity_level = 3
         options.add_session_config_entry("session.force_spinning_stop", "1")  # the next graph has its own threads
-        session = onnxruntime.InferenceSession(
-            self.model.graph(graph), options, providers=[self.provider], enable_fallback=False
-        )
+        content = weights = self.model.graph(graph)
+        if self.in_floats and self.model.holds(graph + IN_FLOATS):
+            options.add_external_initializers_from_files_in_memory([f"{graph}.onnx"], [weights], [len(weights)])
+            content = self.model.graph(graph + IN_FLOATS)
+        session = onnxruntime.InferenceSession(content, options, providers=[self.provider], enable_fallback=False)
         if session.get_providers()[0] != self.provider[0]:
             raise OptionError(
                 f"{self.provider[0]} is installed but did not start; check its drivers, or use --device cpu"

@@ -28,9 +28,8 @@ class TransformerTrunk(nn.Module):
 
     def __init__(self, name: str, detail: str, pretrained: bool) -> None:
         super().__init__()
-        self.vit: Any = timm.create_model(name, pretrained=pretrained, img_size=self.PATCH * self.STORED_GRID)
-        for block in self.vit.blocks:
-            block.attn.fused_attn = torch.cuda.is_available()  # on a CPU the plain products train a quarter faster
+        size = self.PATCH * self.STORED_GRID
+        self.vit: Any = timm.create_model(name, pretrained=pretrained, img_size=size, drop_path_rate=0.1)
         self.detail = feature_trunk(detail, (0, 1, 2), pretrained)
         half, quarter, eighth = self.detail.feature_info.channels()
         self.context_channels = self.vit.embed_dim * len(self.TAPS)
@@ -42,6 +41,7 @@ class TransformerTrunk(nn.Module):
         tokens = self._embed(images, rows, columns)
         taps = []
         for index, block in enumerate(self.vit.blocks):
+            block.attn.fused_attn = images.is_cuda  # on a CPU the plain products train a quarter faster
             tokens = block(tokens)
             if index in self.TAPS:
                 taps.append(self.vit.norm(tokens[:, 1:]))

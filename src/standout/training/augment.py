@@ -42,11 +42,11 @@ def mild_window(mask: np.ndarray, random: np.random.Generator) -> Window:
 
 
 def zoomed_window(mask: np.ndarray, random: np.random.Generator) -> Window:
-    """What a patch sees: the subject with a margin, or a large part of it."""
+    """A patch or a close-up: the subject with a margin, or a large part of it."""
     x, y, width, height = cv2.boundingRect((mask[..., 0] > 127).view(np.uint8))
     if min(width, height) < 8:
         return mild_window(mask, random)
-    margins = random.uniform(-0.3 if random.random() < 0.4 else 0.03, 0.3, 4) * [width, height, width, height]
+    margins = random.uniform(-0.35 if random.random() < 0.55 else 0.03, 0.3, 4) * [width, height, width, height]
     left, top = max(0, x - margins[0]), max(0, y - margins[1])
     right, bottom = min(mask.shape[1], x + width + margins[2]), min(mask.shape[0], y + height + margins[3])
     return left, top, right - left, bottom - top
@@ -54,7 +54,7 @@ def zoomed_window(mask: np.ndarray, random: np.random.Generator) -> Window:
 
 def any_window(mask: np.ndarray, random: np.random.Generator) -> Window:
     sides = np.array(mask.shape[1::-1])
-    width, height = sides * random.uniform(0.5, 1, 2)
+    width, height = sides * random.uniform(0.4, 1, 2)
     left, top = (sides - (width, height)) * random.random(2)
     return left, top, width, height
 
@@ -96,6 +96,31 @@ def recolour(photo: np.ndarray, random: np.random.Generator) -> np.ndarray:
     offset = np.full(3, 110 * (1 - contrast) + random.uniform(-22, 22))
     photo = cv2.transform(photo, np.column_stack([mix * gains, offset]))
     return cv2.GaussianBlur(photo, (0, 0), random.uniform(0.4, 1.3)) if random.random() < 0.08 else photo
+
+
+def shot(layer: np.ndarray, behind: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The subject before a background, as a camera would give it."""
+    colour, alpha = layer[..., :3], layer[..., 3:]
+    back: np.ndarray = behind.astype(np.float32)
+    if random.random() < 0.3:
+        back = cv2.GaussianBlur(back, (0, 0), random.uniform(0.6, 4))
+    if random.random() < 0.2:  # close to the subject's own colour
+        back += random.uniform(0.3, 0.8) * (colour.sum((0, 1)) / (alpha.sum() + 1) - back.mean((0, 1)))
+    back = back.clip(0, 255)
+    if random.random() < 0.5:  # light mixes before the camera's gamma, which is near a square root
+        mixed = np.sqrt((colour**2 / np.maximum(alpha, 1e-3) + back**2 * (1 - alpha)).clip(0))
+    else:
+        mixed = colour + back * (1 - alpha)
+    mixed += random.uniform(0, 3.5) * random.standard_normal(alpha.shape, np.float32)
+    photo = mixed.clip(0, 255).astype(np.uint8)
+    if random.random() < 0.55:
+        photo = np.asarray(
+            cv2.imdecode(
+                cv2.imencode(".jpg", photo, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(70, 98))])[1],
+                cv2.IMREAD_COLOR,
+            )
+        )
+    return photo
 
 
 def retextured(scene: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -7,15 +7,19 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from standout.evaluation.pairs import Pair
-from standout.inference.predict import to_mask
+from standout.photos.photo import resized
 from standout.subject.segmenter import Segmenter
 from standout.training import augment
 from standout.training.augment import Sample
 from standout.training.recipe import Phase
+from standout.training.strands import drawn_subject
 
 Batch = dict[str, Tensor]  # uint8 pictures as (batch, height, width[, channels]); see `as_floats`
 
 IGNORED = 255  # in a mask's second channel
+BLANK = 0.06  # the share of empty pictures that are plain
+# The share of drawn subjects that get a background's texture, so that foliage or stone can be a subject too.
+RETEXTURED = 0.35
 
 
 def as_floats(pictures: Tensor) -> Tensor:
@@ -24,39 +28,52 @@ def as_floats(pictures: Tensor) -> Tensor:
 
 
 class PhotoBatches(Dataset[Batch]):
-    """Augmented batches without end, or with no `seed` each photo once, as it is."""
+    """Augmented batches without end, or with no `seed` each photo once, as it is.
 
-    def __init__(self, pairs: list[Pair], phase: Phase, seed: int | None, teacher: Segmenter | None) -> None:
+    `lanes` is the number of processes that take turns at making the batches.
+    """
+
+    def __init__(
+        self, pairs: list[Pair], phase: Phase, seed: int | None, teacher: Segmenter | None, lanes: int = 1
+    ) -> None:
         self.pairs = pairs
         self.phase = phase
         self.seed = seed
         self.teacher = teacher
+        self.lanes = lanes
 
     def __getitem__(self, number: int) -> Batch:
         cv2.setNumThreads(0)
         random = np.random.default_rng([self.seed or 0, number])
-        first = number * self.phase.batch
+        places = range(number * self.phase.batch, (number + 1) * self.phase.batch)
         if self.seed is None:
-            pairs, size = self.pairs[first : first + self.phase.batch], self.phase.sizes[0]
+            places, size = places[: len(self.pairs) - places.start], self.phase.sizes[0]
         else:
-            pairs = [self._shuffled(place) for place in range(first, first + self.phase.batch)]
             size = int(random.choice(self.phase.sizes))
-        samples = [self.sample(pair, place, size, random) for place, pair in enumerate(pairs, first)]
+        samples = [self.sample(place, size, random) for place in places]
         return {key: torch.from_numpy(np.stack([sample[key] for sample in samples])) for key in samples[0]}
 
-    def sample(self, pair: Pair, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
-        sample = read_sample(pair)
+    def sample(self, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
+        """Where `unlabelled` is true, the mask is for the teacher to give."""
+        unlabelled = False
         if self.seed is None:
+            sample = read_sample(self.pairs[place])
             photo, mask = augment.view(sample, augment.whole_window(sample[1]), size)
-        elif random.random() < self.phase.distil:
-            photo, mask = self._taught(sample, size, random)
+        elif random.random() < self.phase.augment.empty:
+            photo, mask = self.empty(size, random), np.full((size, size, 2), (0, IGNORED), np.uint8)
+        elif unlabelled := random.random() < self.phase.distil:  # in a part of a photo, something else may stand out
+            sample = self._shuffled(place)
+            photo, mask = augment.view(sample, augment.any_window(sample[1], random), size, flip=random.random() < 0.5)
+            photo, mask = augment.recolour(photo, random), np.zeros_like(mask)
         else:
-            photo, mask = self._augmented(sample, size, random)
-        return {"photo": photo, "mask": mask[..., 0], "counted": IGNORED - mask[..., 1]}
+            photo, mask = self._augmented(self._shuffled(place), size, random)
+        counted = IGNORED - mask[..., 1]
+        return {"photo": photo, "mask": mask[..., 0], "counted": counted, "unlabelled": np.array(unlabelled)}
 
-    def _shuffled(self, place: int) -> Pair:
+    def _shuffled(self, place: int) -> Sample:
         epoch, index = divmod(place, len(self.pairs))
-        return self.pairs[np.random.default_rng([self.seed or 0, epoch, 1]).permutation(len(self.pairs))[index]]
+        order = np.random.default_rng([self.seed or 0, epoch, 1]).permutation(len(self.pairs))
+        return read_sample(self.pairs[order[index]])
 
     def _augmented(self, sample: Sample, size: int, random: np.random.Generator) -> Sample:
         chances = self.phase.augment
@@ -67,21 +84,14 @@ class PhotoBatches(Dataset[Batch]):
         else:
             window = augment.mild_window(mask, random) if random.random() < chances.crop else augment.whole_window(mask)
         angle = random.uniform(-12, 12) if random.random() < chances.turn else 0
-        sample = augment.view(sample, window, size, angle, random.random() < chances.flip)
-        if not zoom and random.random() < chances.paste and (scene := self.scene(size, random)) is not None:
-            sample = augment.paste_small(sample, scene, random)
-        return (augment.recolour(sample[0], random), sample[1]) if random.random() < chances.colour else sample
-
-    def _taught(self, sample: Sample, size: int, random: np.random.Generator) -> Sample:
-        """Any part of the photo, labelled by the teacher: in a part, something else may stand out."""
-        photo, mask = augment.view(sample, augment.any_window(sample[1], random), size, flip=random.random() < 0.5)
-        mask[..., 0], mask[..., 1] = self.teach(photo), 0
-        return augment.recolour(photo, random), mask
-
-    def teach(self, photo: np.ndarray) -> np.ndarray:
-        """The teacher's mask, before its edge stage."""
-        assert self.teacher is not None
-        return to_mask(self.teacher.segment(photo).prediction.logits, (photo.shape[1], photo.shape[0]))
+        photo, mask = augment.view(sample, window, size, angle, random.random() < chances.flip)
+        if random.random() < chances.draw:
+            if random.random() < RETEXTURED and (texture := self.scene(size, random)) is not None:
+                photo = texture
+            photo, mask[..., 0], _ = self.drawn(photo, mask[..., 0], random)
+        elif not zoom and random.random() < chances.paste and (scene := self.scene(size, random)) is not None:
+            photo, mask = augment.paste_small((photo, mask), scene, random)
+        return augment.recolour(photo, random) if random.random() < chances.colour else photo, mask
 
     def scene(self, size: int, random: np.random.Generator) -> np.ndarray | None:
         """A part of some photo that holds no subject."""
@@ -91,12 +101,45 @@ class PhotoBatches(Dataset[Batch]):
                 return augment.view(sample, window, size)[0]
         return None
 
+    def empty(self, size: int, random: np.random.Generator) -> np.ndarray:
+        """A picture with no subject."""
+        scene = None if random.random() < BLANK else self.scene(size, random)
+        return augment.blank(size, random) if scene is None else augment.retextured(scene, random)
+
+    def drawn(
+        self, photo: np.ndarray, mask: np.ndarray, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The subject with drawn strands and holes, in another scene: the photo, its alpha and the subject's layer."""
+        layer, behind = drawn_subject(photo, mask, random), self.scene(len(photo), random)
+        photo = augment.shot(layer, np.full_like(photo, random.integers(256)) if behind is None else behind, random)
+        return photo, cv2.convertScaleAbs(layer[..., 3], alpha=255), layer
+
 
 class PatchBatches(PhotoBatches):
     """Photos at twice the size, so that a patch has more to see."""
 
-    def sample(self, pair: Pair, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
-        return super().sample(pair, place, 2 * size, random)
+    def sample(self, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
+        return super().sample(place, 2 * size, random)
+
+
+class JudgeBatches(PhotoBatches):
+    """Photos, each with a picture that has no subject.
+
+    Some photos are blurred, or the judge would learn that a soft picture means "no subject". Some pictures are turned:
+    the pass is sure of all its training photos, so the judge would never meet a real subject with a doubtful mask.
+    """
+
+    BLURRED, SIDEWAYS = 0.06, 0.35  # the chance of each
+
+    def sample(self, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
+        sample = super().sample(place, size, random) | {"empty": self.empty(size, random)}
+        if self.seed is None:
+            return sample
+        if random.random() < self.BLURRED:
+            side = int(random.integers(48, 160))
+            sample["photo"] = resized(resized(sample["photo"], (side, side)), (size, size))
+        turns = int(random.integers(1, 4)) if random.random() < self.SIDEWAYS else 0
+        return sample | {key: np.rot90(sample[key], turns) for key in ("photo", "mask", "counted", "empty")}
 
 
 def read_sample(pair: Pair) -> Sample:

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from standout.evaluation.pairs import Pair
 from standout.inference.edges import looseness_at
+from standout.inference.predict import to_mask
 from standout.photos.photo import resized
 from standout.training import augment
 from standout.training.batches import PhotoBatches, read_sample
-from standout.training.strands import drawn_subject, noise
+from standout.training.strands import noise
 
 REAL = 0.25  # the share of scenes that are real photos with their labels; the rest are drawn
 FINER_LEVEL = 0.25  # the share of drawn crops whose mask is a good alpha, enlarged
-CROPS_PER_SCENE = 28  # a scene costs as much as training on twenty crops
+CROPS_PER_SCENE = 28  # a scene costs as much as cutting fifty crops
 POOL = 96
 
 
@@ -29,11 +29,15 @@ class Scene(NamedTuple):
 
 
 class EdgeBatches(PhotoBatches):
-    def sample(self, pair: Pair, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
+    def sample(self, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
         if self.seed is None:
             scene = self._scene(place // 4)
         else:
-            scene = self._scene(place // CROPS_PER_SCENE + int(random.integers(POOL)))
+            # Each lane has its own scenes, so that no two processes draw the same one.
+            number, index = divmod(place, self.phase.batch)
+            turn, lane = divmod(number, self.lanes)
+            oldest = (turn * self.phase.batch + index) // CROPS_PER_SCENE
+            scene = self._scene((oldest + int(random.integers(POOL))) * self.lanes + lane)
         side = len(scene.alpha)
         finer = scene.layer is not None and random.random() < FINER_LEVEL
         span = min(side, int(size / random.uniform(1, 2.2)) if finer else size)  # large photos are soft up close
@@ -46,7 +50,7 @@ class EdgeBatches(PhotoBatches):
         )
         if scene.layer is not None and random.random() < 0.65:
             layer = resized(scene.layer[top : top + span, left : left + span].astype(np.float32), (size, size))
-            photo = shot(layer, self._busy_background(size, random), random)
+            photo = augment.shot(layer, self._busy_background(size, random), random)
         if finer:
             coarse = _enlarged(alpha, random)
         photo = augment.recolour(photo, random)
@@ -69,11 +73,8 @@ class EdgeBatches(PhotoBatches):
             outline = cv2.morphologyEx((alpha > 127).view(np.uint8), cv2.MORPH_GRADIENT, reach)
             counted = np.where(outline, counted // (2 if side <= 400 else 8), counted)
         else:
-            layer = drawn_subject(photo, alpha, random)
-            behind = self.scene(side, random)
-            photo = shot(layer, np.full_like(photo, random.integers(256)) if behind is None else behind, random)
-            alpha = cv2.convertScaleAbs(layer[..., 3], alpha=255)
-        coarse = self.teach(photo) if real or random.random() < 0.7 else None
+            photo, alpha, layer = self.drawn(photo, alpha, random)
+        coarse = self._teachers_mask(photo) if real or random.random() < 0.7 else None
         if coarse is None or np.minimum(coarse, alpha).sum() < (0.6 if real else 0.8) * np.maximum(coarse, alpha).sum():
             coarse = _blurred(alpha, random)
         steep = cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) >= 8
@@ -81,36 +82,15 @@ class EdgeBatches(PhotoBatches):
         edge = edge if len(edge) else np.array([[side // 2, side // 2]])
         return Scene(photo, alpha, coarse, edge, None if layer is None else layer.astype(np.float16), counted)
 
+    def _teachers_mask(self, photo: np.ndarray) -> np.ndarray:
+        assert self.teacher is not None
+        return to_mask(self.teacher.segment(photo).prediction.logits, (photo.shape[1], photo.shape[0]))
+
     def _busy_background(self, size: int, random: np.random.Generator) -> np.ndarray:
         photo = self.pairs[random.integers(len(self.pairs))].read()[0].rgb
         span = min(*photo.shape[:2], int(size * random.uniform(0.4, 1.8)))
         top, left = (random.integers(side - span + 1) for side in photo.shape[:2])
         return resized(photo[top : top + span, left : left + span], (size, size))
-
-
-def shot(layer: np.ndarray, behind: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The subject before a background, as a camera would give it."""
-    colour, alpha = layer[..., :3], layer[..., 3:]
-    back: np.ndarray = behind.astype(np.float32)
-    if random.random() < 0.3:
-        back = cv2.GaussianBlur(back, (0, 0), random.uniform(0.6, 4))
-    if random.random() < 0.2:  # close to the subject's own colour
-        back += random.uniform(0.3, 0.8) * (colour.sum((0, 1)) / (alpha.sum() + 1) - back.mean((0, 1)))
-    back = back.clip(0, 255)
-    if random.random() < 0.5:  # light mixes before the camera's gamma, which is near a square root
-        mixed = np.sqrt((colour**2 / np.maximum(alpha, 1e-3) + back**2 * (1 - alpha)).clip(0))
-    else:
-        mixed = colour + back * (1 - alpha)
-    mixed += random.uniform(0, 3.5) * random.standard_normal(alpha.shape, np.float32)
-    photo = mixed.clip(0, 255).astype(np.uint8)
-    if random.random() < 0.55:
-        photo = np.asarray(
-            cv2.imdecode(
-                cv2.imencode(".jpg", photo, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(70, 98))])[1],
-                cv2.IMREAD_COLOR,
-            )
-        )
-    return photo
 
 
 def _blurred(alpha: np.ndarray, random: np.random.Generator) -> np.ndarray:

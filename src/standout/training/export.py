@@ -3,19 +3,21 @@
 import copy
 import logging
 import warnings
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxscript.optimizer
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
-from standout.inference.model_file import write_model
+from standout.inference.model_file import IN_FLOATS, write_model
 from standout.nets.network import Network, Values
 from standout.training.batches import as_floats
-from standout.training.weights import store_weights
+from standout.training.weights import refer_to, store_weights
 
 OPSET = 20
 PICTURES = ("photo", "tile", "mask")  # inputs that arrive as uint8, channels last
@@ -52,11 +54,12 @@ def export(network: Network, path: Path, manifest: dict[str, Any], shrink: bool 
         "mask": torch.zeros(1, 96, 128, dtype=torch.uint8),
         "looseness": torch.zeros(1, 1, 1, 1),
     }
+    weights = {name: weight.numpy() for name, weight in network.state_dict().items()}
     graphs = {}
     for method in network.graphs():
         graph = Graph(network, method, list(values)).eval()
         outputs = graph.by_name(tuple(values.values()))
-        graphs[method] = _to_onnx(graph, values, list(outputs), shrink).SerializeToString()
+        graphs |= _saved(method, _to_onnx(graph, values, list(outputs), weights), weights, shrink)
         values |= {name: output.clone() for name, output in outputs.items()}
     preprocessing = {
         "input": "uint8 RGB, (1, height, width, 3), resized to a square of the preset's size",
@@ -66,12 +69,25 @@ def export(network: Network, path: Path, manifest: dict[str, Any], shrink: bool 
     write_model(path, manifest | {"preprocessing": preprocessing, "patches": patches}, graphs)
 
 
+def _saved(name: str, model: onnx.ModelProto, weights: dict[str, np.ndarray], shrink: bool) -> dict[str, bytes]:
+    """The graph with its weights; and where it runs in int8, which only CPUs do well, a twin that shares them."""
+    twin = copy.deepcopy(model)
+    store_weights(model.graph, weights, shrink, integers=True)
+    saved = {name: model.SerializeToString()}
+    if any(node.op_type == "MatMulInteger" for node in model.graph.node):
+        store_weights(twin.graph, weights, shrink, integers=False)
+        refer_to(twin.graph, f"{name}.onnx", saved[name])
+        saved[name + IN_FLOATS] = twin.SerializeToString()
+    return saved
+
+
 def _free_sides(name: str, tensor: Tensor) -> dict[int, Any]:
     axes = (1, 2) if name in PICTURES else (2, 3) if tensor.ndim == 4 else ()
     return {axis: torch.export.Dim.AUTO for axis in axes if tensor.shape[axis] > 1}
 
 
-def _to_onnx(graph: Graph, values: Values, outputs: list[str], shrink: bool) -> onnx.ModelProto:
+def _to_onnx(graph: Graph, values: Values, outputs: list[str], weights: Container[str]) -> onnx.ModelProto:
+    """The graph, which reads `weights` by name but does not hold them yet."""
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # the exporter's own deprecations
@@ -87,7 +103,6 @@ def _to_onnx(graph: Graph, values: Values, outputs: list[str], shrink: bool) -> 
         )
     assert program is not None
     model = program.model
-    weights = {name: weight.numpy() for name, weight in graph.network.state_dict().items()}
     # The optimiser would fold weights into nameless constants, so it sees them as inputs.
     for key, value in list(model.graph.initializers.items()):
         if key.removeprefix("network.") in weights:
@@ -104,5 +119,4 @@ def _to_onnx(graph: Graph, values: Values, outputs: list[str], shrink: bool) -> 
     for field in ("input", "value_info"):
         proto.graph.ClearField(field)  # type: ignore[arg-type]
     proto.graph.input.extend(inputs.input)
-    store_weights(proto.graph, weights, shrink)
     return proto

@@ -18,8 +18,10 @@ from standout.errors import OptionError
 from standout.evaluation.pairs import Pair
 from standout.subject.segmenter import Segmenter
 from standout.training.batches import Batch, as_floats
+from standout.training.losses import hard_iou
 from standout.training.recipe import Phase
 from standout.training.tasks import TASKS
+from standout.training.teacher import Teacher
 
 ENDLESS = 10**8
 SAMPLE_SIZE = 192
@@ -84,21 +86,24 @@ class Learner(LightningModule):
         return self._loader(self.material.validation, None, numbers)
 
     def _loader(self, pairs: list[Pair], seed: int | None, numbers: Iterable[int]) -> DataLoader[Batch]:
-        batches = self.task.batches(pairs, self.phase, seed, self.material.teacher)
+        lanes = self.trainer.world_size * max(1, self.workers)
+        batches = self.task.batches(pairs, self.phase, seed, self.material.teacher, lanes)
         return DataLoader(
             batches,
             batch_size=None,
             sampler=numbers,
             num_workers=self.workers,
-            multiprocessing_context="spawn" if self.workers else None,
             pin_memory=self.device.type == "cuda",
         )
 
     def on_train_start(self) -> None:
         self.network.train()
         for module in self.network.modules():
-            if isinstance(module, nn.BatchNorm2d) and (self.phase.freeze_statistics or not module.weight.requires_grad):
+            frozen = {weight.requires_grad for weight in module.parameters()} == {False}
+            if frozen or (isinstance(module, nn.BatchNorm2d) and self.phase.freeze_statistics):
                 module.eval()
+        if self.phase.distil and self.material.teacher:
+            self.teacher = Teacher(self.material.teacher.model, self.device)
         self.ticked = time.monotonic()
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
@@ -110,6 +115,8 @@ class Learner(LightningModule):
         self.log(f"{self.phase.name}/rate_factor", factor)
 
     def training_step(self, batch: Batch) -> Tensor:
+        if self.phase.distil:
+            self.teacher.label(batch)
         loss = self.step(self.network, batch, self.phase).loss
         self.log(f"{self.phase.name}/loss", loss.detach())
         return loss
@@ -133,11 +140,9 @@ class Learner(LightningModule):
     def validation_step(self, batch: Batch, index: int) -> None:
         truth, counted = as_floats(batch["mask"]), as_floats(batch["counted"])
         found = self.step(self.network, batch, self.phase).shown(truth)
-        subject, true_subject = (found > 0.5) * counted, (truth > 0.5) * counted
-        shared, either = (both(subject, true_subject).sum((1, 2, 3)) for both in (torch.minimum, torch.maximum))
         scores = {
             "mae": ((found - truth).abs() * counted).sum() / counted.sum(),
-            "iou": ((shared + 1) / (either + 1)).mean(),
+            "iou": hard_iou((found > 0.5) * counted, (truth > 0.5) * counted).mean(),
         }
         self.log_dict(
             {f"{self.phase.name}/val_{key}": value for key, value in scores.items()},

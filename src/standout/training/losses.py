@@ -35,6 +35,17 @@ LOSSES: dict[Loss, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
 }
 
 
+def hard_iou(found: Tensor, truth: Tensor) -> Tensor:
+    """Of each pair of masks, (batch,). Two empty masks agree."""
+    return (torch.minimum(found, truth).sum(PIXELS) + 1) / (torch.maximum(found, truth).sum(PIXELS) + 1)
+
+
+def rims(truth: Tensor) -> Tensor:
+    """How far each pixel differs from its surroundings, 0 to 1: high on outlines, highest on thin parts and holes."""
+    around = F.avg_pool2d(F.avg_pool2d(truth, 4), 7, 1, 3, count_include_pad=False)
+    return (resize(around, truth) - truth).abs()
+
+
 def stage_loss(
     stages: Sequence[Tensor], truth: Tensor, weight: Tensor, terms: Mapping[Loss, float], shares: Sequence[float]
 ) -> Tensor:

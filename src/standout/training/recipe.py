@@ -30,13 +30,15 @@ class Augmentation(Table):
     colour: Chance = 0
     zoom: Chance = 0
     paste: Chance = 0
+    draw: Chance = 0
+    empty: Chance = 0
 
 
 class Phase(Table):
     """One stretch of training. It ends when the first of its budgets is spent."""
 
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
-    task: Literal["masks", "spm", "first_step", "patches", "judge", "edges"] = "masks"
+    task: Literal["masks", "judged_masks", "spm", "first_step", "patches", "judge", "edges"] = "masks"
     steps: PositiveInt | None = None
     epochs: PositiveFloat | None = None
     minutes: PositiveFloat | None = None
@@ -53,6 +55,7 @@ class Phase(Table):
     freeze_statistics: bool = False
     losses: dict[Loss, PositiveFloat] = {"cross_entropy": 1}
     shares: Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1)] = (1,)
+    rim: NonNegativeFloat = 0  # extra weight on pixels that differ from their surroundings in the true mask
     distil: Chance = 0
     augment: Augmentation = Augmentation()
 

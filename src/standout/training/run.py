@@ -12,15 +12,14 @@ from standout.errors import InputError, OptionError
 from standout.evaluation.pairs import Dataset
 from standout.inference.model_file import ModelFile, open_model
 from standout.nets.build import build_network, full_options
-from standout.nets.network import Network
 from standout.subject.segmenter import Segmenter
 from standout.training.export import export
 from standout.training.fit import Hardware, fit
 from standout.training.learner import Material
 from standout.training.recipe import Recipe
+from standout.training.restore import load_weights
 from standout.training.split import split
 from standout.training.tasks import TASKS
-from standout.training.weights import read_weights
 
 
 def train(
@@ -55,20 +54,6 @@ def train(
         return False
     export(network, out, manifest | {"standout": __version__}, recipe.int8)
     return True
-
-
-def load_weights(network: Network, model: ModelFile, prefix: str = "") -> None:
-    """Give `network` the model's weights that start with `prefix`. Parts that the model lacks stay as they are."""
-    if model.manifest["options"].get("fold"):
-        raise OptionError(f"{model.path}: its heads are folded, so it cannot be trained further; start from a recipe")
-    own = network.state_dict()
-    weights = {name: value for name, value in read_weights(model).items() if name in own and name.startswith(prefix)}
-    unfit = [name for name, value in weights.items() if value.shape != own[name].shape]
-    if unfit or not weights:
-        raise OptionError(
-            f"{model.path}: {unfit[0] if unfit else prefix} does not fit the recipe's network; check its options"
-        )
-    network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()}, strict=False)
 
 
 def _manifest(recipe: Recipe, dataset: Dataset, start: ModelFile | None) -> dict[str, Any]:

@@ -10,13 +10,14 @@ from torch.nn import functional as F
 from standout.nets.attention import window
 from standout.nets.blocks import crop, resize
 from standout.nets.judge import Clues, Judge
-from standout.training.batches import Batch, PatchBatches, PhotoBatches, as_floats
+from standout.nets.network import Values
+from standout.training.batches import Batch, JudgeBatches, PatchBatches, PhotoBatches, as_floats
 from standout.training.composites import EdgeBatches
-from standout.training.losses import PIXELS, stage_loss
+from standout.training.losses import PIXELS, hard_iou, rims, stage_loss
 from standout.training.recipe import Phase
-from standout.training.verdicts import JudgeBatches
 
 BOX_GRID = 48
+JUDGE_SHARE = 0.03  # of the loss, where the judge trains with the pass
 
 
 class Outcome(NamedTuple):
@@ -30,13 +31,26 @@ class Outcome(NamedTuple):
 
 
 def _scored(stages: list[Tensor], batch: Batch, phase: Phase) -> Outcome:
-    loss = stage_loss(stages, as_floats(batch["mask"]), as_floats(batch["counted"]), phase.losses, phase.shares)
-    return Outcome(loss, stages[-1])
+    truth, weight = as_floats(batch["mask"]), as_floats(batch["counted"])
+    if phase.rim:
+        weight = weight * (1 + phase.rim * rims(truth))
+    return Outcome(stage_loss(stages, truth, weight, phase.losses, phase.shares), stages[-1])
 
 
 def masks(network: Any, batch: Batch, phase: Phase) -> Outcome:
     """Every map that the network gives, against the true mask."""
     return _scored(network(as_floats(batch["photo"])), batch, phase)
+
+
+def judged_masks(network: Any, batch: Batch, phase: Phase) -> Outcome:
+    """The product's masks, with its judge: the trunk also learns the features that tell a subject from none."""
+    values = network.look({"photo": as_floats(batch["photo"])})
+    stages = {name: logits for name, logits in values.items() if name.startswith("stage_")}
+    outcome = _scored(list(stages.values()), batch, phase)
+    values |= {name: logits.detach() for name, logits in stages.items()}  # masks must not bend to please the judge
+    with torch.autocast(outcome.loss.device.type, enabled=False):
+        judged = judge_loss(network.attention.judge, *_cases(network, values, as_floats(batch["mask"])))
+    return Outcome(outcome.loss + JUDGE_SHARE * judged, outcome.last)
 
 
 def spm(network: Any, batch: Batch, phase: Phase) -> Outcome:
@@ -78,29 +92,32 @@ class Judging(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.cases: list[list[Tensor]] = []  # each holds a true IoU, whether there is a subject, and the clues
+        self.cases: list[list[Tensor]] = []
 
     def forward(self, network: Any, batch: Batch, phase: Phase) -> Outcome:
         truth = as_floats(batch["mask"])
         values = network.look({"photo": as_floats(torch.cat([batch["photo"], batch["empty"]]))})
-        logits = resize(network.last_stage(values)[: len(truth)], truth)
-        subject = (logits > 0).float()
-        true_iou = (torch.minimum(subject, truth).sum(PIXELS) + 1) / (torch.maximum(subject, truth).sum(PIXELS) + 1)
         with torch.autocast(truth.device.type, enabled=False):
-            clues = network.clues({name: value.float() for name, value in values.items()})
-            answers = (F.pad(answer, (0, len(truth))) for answer in (true_iou, truth.amax(PIXELS).round()))
-            cases = [list(case) for case in zip(*(part.detach().cpu() for part in (*answers, *clues)), strict=True)]
+            fresh = _cases(network, values, torch.cat([truth, torch.zeros_like(truth)]))
+            cases = [list(case) for case in zip(*(part.detach().cpu() for part in fresh), strict=True)]
             if self.training:
                 self.cases = (self.cases + cases)[-self.KEPT :]
                 cases = [self.cases[index] for index in torch.randperm(len(self.cases))[: self.DRAWN]]
             parts = (torch.stack(part).to(truth.device) for part in zip(*cases, strict=True))
-            return Outcome(judge_loss(network.attention.judge, *parts), logits)
+            return Outcome(judge_loss(network.attention.judge, *parts), network.last_stage(values)[: len(truth)])
 
     def get_extra_state(self) -> list[list[Tensor]]:
         return self.cases
 
     def set_extra_state(self, state: list[list[Tensor]]) -> None:
         self.cases = state
+
+
+def _cases(network: Any, values: Values, truth: Tensor) -> tuple[Tensor, ...]:
+    """For each picture of a pass: the true IoU of its mask, whether there is a subject, and the judge's clues."""
+    found = (resize(network.last_stage(values), truth) > 0).float()
+    clues = network.clues({name: value.float() for name, value in values.items()})
+    return hard_iou(found, truth), truth.amax(PIXELS).round(), *clues
 
 
 def judge_loss(judge: Judge, true_iou: Tensor, present: Tensor, *clues: Tensor) -> Tensor:
@@ -150,6 +167,7 @@ class Task(NamedTuple):
 
 TASKS = {
     "masks": Task(masks),
+    "judged_masks": Task(judged_masks, part="attention"),
     "spm": Task(spm, part="spm"),
     "first_step": Task(first_step, part="spm"),
     "patches": Task(patches, PatchBatches, "attention"),

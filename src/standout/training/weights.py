@@ -13,6 +13,7 @@ from collections.abc import Mapping
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from onnx.external_data_helper import set_external_data
 
 from standout.inference.model_file import ModelFile
 
@@ -20,8 +21,8 @@ INT8_FROM = 100_000  # smaller weights save little, and are the more sensitive
 HALF_FROM = 2_000
 
 
-def store_weights(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray], shrink: bool) -> None:
-    """Give `graph` those of `weights` that it reads."""
+def store_weights(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray], shrink: bool, integers: bool) -> None:
+    """Give `graph` those of `weights` that it reads. `integers` says whether large products also run in int8."""
     used = {name for node in graph.node for name in node.input}
     first: list[onnx.NodeProto] = []
     stored: dict[str, np.ndarray] = {}
@@ -33,7 +34,7 @@ def store_weights(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray], shr
         elif weight.size < INT8_FROM or len(weight) == 1:
             stored[f"{name}:half"] = weight.astype(np.float16)
             first.append(helper.make_node("Cast", [f"{name}:half"], [name], to=TensorProto.FLOAT))
-        elif _run_in_int8(graph, name):
+        elif _read_columns(graph, name, integers):
             # Without VNNI, x86 sums two products in 16 bits, which full-range weights overflow.
             levels, scale = _quantised(weight, 63)
             stored |= {f"{name}:columns": levels.T, f"{name}:scale": scale.ravel()}
@@ -43,6 +44,16 @@ def store_weights(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray], shr
             first.append(helper.make_node("Mul", [f"{name}:levels", f"{name}:scale"], [name]))
     _set_nodes(graph, [*first, *graph.node])
     graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in stored.items())
+
+
+def refer_to(graph: onnx.GraphProto, file: str, content: bytes) -> None:
+    """Replace the graph's larger weights by their places in `content`, a saved graph that holds them in that order."""
+    offset = 0
+    for tensor in graph.initializer:
+        if len(tensor.raw_data) > HALF_FROM:
+            offset = content.index(tensor.raw_data, offset)
+            set_external_data(tensor, file, offset, len(tensor.raw_data))
+            tensor.ClearField("raw_data")
 
 
 def read_weights(model: ModelFile) -> dict[str, np.ndarray]:
@@ -67,8 +78,8 @@ def _quantised(weight: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
     return (weight / scale).round().astype(np.int8), scale.astype(np.float32)
 
 
-def _run_in_int8(graph: onnx.GraphProto, name: str) -> bool:
-    """Rewrite the linear layer that reads the weight `name`, if one does, to quantise its input as it runs."""
+def _read_columns(graph: onnx.GraphProto, name: str, integers: bool) -> bool:
+    """Rewrite the linear layer that reads the weight `name`, if one does, to read `NAME:columns`."""
     readers = [node for node in graph.node if name in node.input]
     if [node.op_type for node in readers] != ["Transpose"]:
         return False
@@ -78,16 +89,21 @@ def _run_in_int8(graph: onnx.GraphProto, name: str) -> bool:
     levels, step, zero, sums, floats, scales = (
         f"{name}:{part}" for part in ("x", "step", "zero", "sums", "floats", "scales")
     )
-    replacement = [
+    in_integers = [
         helper.make_node("DynamicQuantizeLinear", [products[0].input[0]], [levels, step, zero]),
         helper.make_node("MatMulInteger", [levels, f"{name}:columns", zero], [sums]),
         helper.make_node("Cast", [sums], [floats], to=TensorProto.FLOAT),
         helper.make_node("Mul", [step, f"{name}:scale"], [scales]),
         helper.make_node("Mul", [floats, scales], products[0].output),
     ]
+    in_floats = [
+        helper.make_node("Cast", [f"{name}:columns"], [floats], to=TensorProto.FLOAT),
+        helper.make_node("Mul", [floats, f"{name}:scale"], readers[0].output),
+        products[0],
+    ]
     kept = [node for node in graph.node if node != readers[0]]
     place = kept.index(products[0])
-    _set_nodes(graph, [*kept[:place], *replacement, *kept[place + 1 :]])
+    _set_nodes(graph, [*kept[:place], *(in_integers if integers else in_floats), *kept[place + 1 :]])
     return True
 
 
