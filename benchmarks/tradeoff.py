@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -14,11 +15,25 @@ from PIL import Image
 from timing import row, table
 
 from standout import Segmenter
-from standout.evaluation.metrics import measure
-from standout.evaluation.pairs import open_dataset
+from standout.evaluation.methods import evaluate
+from standout.evaluation.pairs import Pair, open_dataset
 from standout.inference.model_file import BUILT_IN
+from standout.photos.photo import Photo
 
 Masker = Callable[[np.ndarray], np.ndarray]
+
+
+class Timed:
+    """A method for `evaluate` that keeps the CPU time of each mask."""
+
+    def __init__(self, name: str, masker: Masker) -> None:
+        self.name, self.masker, self.seconds = name, masker, []
+
+    def maps(self, pair: Pair, photo: Photo) -> dict[str, np.ndarray]:
+        start = time.thread_time()
+        mask = self.masker(photo.rgb)
+        self.seconds.append(time.thread_time() - start)
+        return {self.name: mask}
 
 
 def ours(model: str) -> Masker:
@@ -66,17 +81,14 @@ if __name__ == "__main__":
     parser.add_argument("--plot", type=Path, default=Path("docs/tradeoff.png"))
     given = parser.parse_args()
     cv2.setNumThreads(1)
-    samples = [pair.read() for pair in open_dataset(given.dataset).pairs[:: given.every]]
+    data = open_dataset(given.dataset)
+    data = replace(data, pairs=data.pairs[:: given.every])
     results = {}
     table("model", "CPU seconds", "S", "MAE")
-    for method in *BUILT_IN, *PEER_SIDES:
-        masker = ours(method) if method in BUILT_IN else peer(method, given.isnet)
-        masker(samples[0][0].rgb)
-        start = time.process_time()
-        masks = [masker(photo.rgb) for photo, _ in samples]
-        seconds = (time.process_time() - start) / len(samples)
-        scores = [measure(mask, truth).values for mask, (_, truth) in zip(masks, samples, strict=True)]
-        s, mae = (np.mean([each[key] for each in scores]) for key in ("s_measure", "mae"))
-        results[method] = seconds, s
-        row(method, f"{seconds:.3f}", f"{s:.3f}", f"{mae:.3f}")
-    plot(results, f"{len(samples)} photos of {given.dataset.name}, on one core", given.plot)
+    for name in *BUILT_IN, *PEER_SIDES:
+        method = Timed(name, ours(name) if name in BUILT_IN else peer(name, given.isnet))
+        scores = evaluate(data, [method], 1)[0][0].summary()
+        seconds = np.mean(method.seconds[1:])  # the first photo loads the model
+        results[name] = seconds, scores["s_measure"]
+        row(name, *(f"{value:.3f}" for value in (*results[name], scores["mae"])))
+    plot(results, f"{len(data.pairs)} photos of {data.name}, on one core", given.plot)

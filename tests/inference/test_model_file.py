@@ -1,6 +1,7 @@
 import json
 import zipfile
 
+import numpy as np
 import pytest
 from samples import ROOT, iou, portrait
 
@@ -34,6 +35,15 @@ def test_a_papers_file_runs_like_any_model(name, maps, balanced):
     assert path.stat().st_size < 40e6
     assert len(subject.prediction.named()) == maps
     assert iou(subject.mask, balanced.segment(portrait()).mask) > 0.5
+
+
+def test_other_devices_get_the_same_weights_in_floats(balanced):
+    floats = Segmenter(threads=1)
+    floats.runtime(True).in_floats = True
+    expected, found = (segmenter.segment(portrait()) for segmenter in (balanced, floats))
+    assert b"MatMulInteger" not in floats.model.graph("look.float")
+    assert not np.array_equal(found.prediction.logits, expected.prediction.logits)
+    assert iou(found.mask, expected.mask) > 0.97
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):

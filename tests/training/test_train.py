@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from samples import COMMAND, disc, disc_dataset, portrait, standout
+from samples import COMMAND, disc, disc_dataset, iou, portrait, standout
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from standout import OptionError, Segmenter
@@ -14,14 +14,16 @@ from standout.evaluation.pairs import open_dataset
 from standout.inference.model_file import open_model
 from standout.inference.predict import sigmoid, to_mask
 from standout.nets.build import build_network
-from standout.training.batches import JudgeBatches, as_floats
+from standout.training.batches import JudgeBatches, PhotoBatches, as_floats
 from standout.training.composites import EdgeBatches
 from standout.training.export import export
 from standout.training.fit import Hardware
+from standout.training.losses import rims
 from standout.training.recipe import load_recipe
 from standout.training.restore import restored
 from standout.training.run import train
 from standout.training.tasks import TASKS, Judging
+from standout.training.teacher import Teacher
 from standout.training.weights import read_weights
 
 TINY = """
@@ -126,8 +128,42 @@ def test_the_edge_stage_trains_on_composites_with_exact_alpha(folder, fast):
     assert (refined - truth).abs().mean() < (as_floats(batch["coarse"]) - truth).abs().mean()
 
 
+def test_lanes_of_edge_batches_draw_no_scene_twice(folder, fast, monkeypatch):
+    phase = load_recipe("edges", ["phases.edges={batch=4, sizes=[32]}"]).phases[0]
+    batches = EdgeBatches(open_dataset(folder / "data").pairs, phase, 1, fast, lanes=3)
+    scene, asked = batches._scene(0), []
+    monkeypatch.setattr(batches, "_scene", lambda number: asked.append(number) or scene)
+    for number in range(6):
+        batches[number]
+    assert [number % 3 for number in asked] == 2 * ([0] * 4 + [1] * 4 + [2] * 4)
+
+
+def test_the_teacher_labels_only_the_pictures_that_lack_a_mask(fast):
+    photos = torch.tensor(np.array(portrait((256, 256)))).expand(2, -1, -1, -1)
+    batch = {"photo": photos, "mask": torch.zeros(2, 256, 256).byte(), "unlabelled": torch.tensor([False, True])}
+    Teacher(fast.model, torch.device("cpu")).label(batch)
+    assert not batch["mask"][0].any()
+    assert iou(batch["mask"][1].numpy(), fast.segment(photos[0].numpy()).mask) > 0.85
+
+
+def test_an_empty_picture_trains_the_trunk_through_the_judge_and_leaves_the_masks_alone(folder, fast):
+    phase = load_recipe("fast", ["phases.pass={sizes=[64], batch=2, augment.empty=1}"]).phases[0]
+    batch = PhotoBatches(open_dataset(folder / "data").pairs, phase, 1, None)[0]
+    network = restored(fast.model).requires_grad_(True)
+    TASKS[phase.task].step(network, batch, phase).loss.backward()
+    assert network.stagewise.trunk.cnn.conv_stem.weight.grad.any()
+    assert not network.stagewise.stages[-1].head.weight.grad.any()
+
+
+def test_a_thin_part_weighs_more_than_an_outline_and_that_more_than_the_inside():
+    truth = torch.zeros(1, 1, 96, 160)
+    truth[..., :64] = truth[..., 128] = 1
+    weights = rims(truth)[0, 0, 48]
+    assert weights[128] > weights[63] > weights[16] == 0
+
+
 def test_the_judge_learns_from_earlier_batches_and_keeps_them_in_its_checkpoint(folder, fast):
-    phase = load_recipe("fast", ["phases.judge.sizes=[64]"]).phases[-1]
+    phase = load_recipe("fast", ["phases.judge={sizes=[64], batch=4}"]).phases[-1]
     batches, network = JudgeBatches(open_dataset(folder / "data").pairs, phase, 1, None), restored(fast.model)
     judging, resumed = Judging(), Judging()
     judging(network, batches[0], phase)

@@ -51,7 +51,7 @@ def evaluate(
     dataset: Dataset, methods: Sequence[Model | SavedMaps], workers: int, advance: Callable[[], object] = lambda: None
 ) -> tuple[list[Tally], list[str]]:
     """A tally for each method or stage, and notes on anything that was adjusted."""
-    need_photos = any(isinstance(method, Model) for method in methods)
+    need_photos = any(not isinstance(method, SavedMaps) for method in methods)
 
     def score(pair: Pair) -> list[tuple[str, Case, bool]]:
         photo, truth = pair.read() if need_photos else (None, pair.read_truth())

@@ -110,7 +110,8 @@ def _tile_alpha(
         values[name] = cv2.copyMakeBorder(part, 0, height - len(part), 0, width - part.shape[1], cv2.BORDER_REFLECT)[
             None
         ]
-    alpha = runtime.run("refine", values)["alpha"][
+    graph = "polish" if not looseness and runtime.has("polish") else "refine"
+    alpha = runtime.run(graph, values)["alpha"][
         0, 0, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
     ]
     scale = 255 / (1 - 2 * CLEAR)

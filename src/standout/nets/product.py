@@ -19,10 +19,11 @@ class ProductConfig:
     widths: tuple[int, ...] = (128, 64, 32, 16)  # of the coarse stage and each refinement stage
     attention: bool = False
     edge_widths: tuple[int, ...] = ()  # four widths, or none for no edge stage
+    fine_edge_widths: tuple[int, ...] = ()  # the same, of a smaller network for its finer levels
 
     def __post_init__(self) -> None:
-        if not 2 <= len(self.widths) <= 4 or len(self.edge_widths) not in (0, 4):
-            raise ValueError("widths takes 2 to 4 numbers, and edge_widths 4 or none")
+        if not 2 <= len(self.widths) <= 4 or {len(self.edge_widths), len(self.fine_edge_widths)} - {0, 4}:
+            raise ValueError("widths takes 2 to 4 numbers, and edge_widths and fine_edge_widths 4 or none")
 
 
 class Product(Network):
@@ -39,12 +40,21 @@ class Product(Network):
             self.attention = Attention(trunk.context_channels, *config.widths[:2])
         if config.edge_widths:
             self.edge = EdgeStage(config.edge_widths)
+        if config.fine_edge_widths:
+            self.fine_edge = EdgeStage(config.fine_edge_widths)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return self.stagewise(images).logits
 
     def graphs(self) -> tuple[str, ...]:
-        return ("look",) + ("attend", "step") * self.config.attention + ("refine",) * bool(self.config.edge_widths)
+        parts = {
+            "look": "stagewise",
+            "attend": "attention",
+            "step": "attention",
+            "refine": "edge",
+            "polish": "fine_edge",
+        }
+        return tuple(graph for graph, part in parts.items() if hasattr(self, part))
 
     def look(self, values: Values) -> Values:
         seen = self.stagewise(values["photo"])
@@ -66,6 +76,9 @@ class Product(Network):
 
     def refine(self, values: Values) -> Values:
         return {"alpha": self.edge(values["tile"], values["mask"], values["looseness"])}
+
+    def polish(self, values: Values) -> Values:
+        return {"alpha": self.fine_edge(values["tile"], values["mask"], values["looseness"])}
 
     def clues(self, values: Values) -> Clues:
         return clues_in(values["summary"], values["context"], values["stage_1"], self.last_stage(values))

@@ -13,8 +13,6 @@ from standout.training import augment
 from standout.training.batches import PhotoBatches, read_sample
 from standout.training.strands import noise
 
-REAL = 0.25  # the share of scenes that are real photos with their labels; the rest are drawn
-FINER_LEVEL = 0.25  # the share of drawn crops whose mask is a good alpha, enlarged
 CROPS_PER_SCENE = 28  # a scene costs as much as cutting fifty crops
 POOL = 96
 
@@ -29,6 +27,10 @@ class Scene(NamedTuple):
 
 
 class EdgeBatches(PhotoBatches):
+    REAL = 0.25  # the share of scenes that are real photos with their labels; the rest are drawn
+    FINER_LEVEL = 0.1  # the share of drawn crops whose mask is a good alpha, enlarged
+    TAUGHT = 0.7  # the share of drawn scenes whose mask is the teacher's
+
     def sample(self, place: int, size: int, random: np.random.Generator) -> dict[str, np.ndarray]:
         if self.seed is None:
             scene = self._scene(place // 4)
@@ -39,7 +41,7 @@ class EdgeBatches(PhotoBatches):
             oldest = (turn * self.phase.batch + index) // CROPS_PER_SCENE
             scene = self._scene((oldest + int(random.integers(POOL))) * self.lanes + lane)
         side = len(scene.alpha)
-        finer = scene.layer is not None and random.random() < FINER_LEVEL
+        finer = scene.layer is not None and random.random() < self.FINER_LEVEL
         span = min(side, int(size / random.uniform(1, 2.2)) if finer else size)  # large photos are soft up close
         top, left = (random.choice(scene.edge) - span // 2 + random.integers(-span // 4, span // 4, 2)).clip(
             0, side - span
@@ -63,7 +65,7 @@ class EdgeBatches(PhotoBatches):
     def _scene(self, number: int) -> Scene:
         random = np.random.default_rng([self.seed or 0, number, 2])
         sample = read_sample(self.pairs[random.integers(len(self.pairs))])
-        real = random.random() < REAL
+        real = random.random() < self.REAL
         side = int(random.uniform(300, 400) if random.random() < (0.55 if real else 0.1) else random.uniform(440, 720))
         window = augment.mild_window(sample[1], random)
         photo, mask = augment.view(sample, window, side, flip=random.random() < 0.5)
@@ -74,7 +76,7 @@ class EdgeBatches(PhotoBatches):
             counted = np.where(outline, counted // (2 if side <= 400 else 8), counted)
         else:
             photo, alpha, layer = self.drawn(photo, alpha, random)
-        coarse = self._teachers_mask(photo) if real or random.random() < 0.7 else None
+        coarse = self._teachers_mask(photo) if real or random.random() < self.TAUGHT else None
         if coarse is None or np.minimum(coarse, alpha).sum() < (0.6 if real else 0.8) * np.maximum(coarse, alpha).sum():
             coarse = _blurred(alpha, random)
         steep = cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) >= 8
@@ -91,6 +93,12 @@ class EdgeBatches(PhotoBatches):
         span = min(*photo.shape[:2], int(size * random.uniform(0.4, 1.8)))
         top, left = (random.integers(side - span + 1) for side in photo.shape[:2])
         return resized(photo[top : top + span, left : left + span], (size, size))
+
+
+class FineEdgeBatches(EdgeBatches):
+    """For the levels after the first, whose mask is the alpha of the level before."""
+
+    REAL, FINER_LEVEL, TAUGHT = 0, 1, 0
 
 
 def _blurred(alpha: np.ndarray, random: np.random.Generator) -> np.ndarray:

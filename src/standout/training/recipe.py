@@ -38,7 +38,7 @@ class Phase(Table):
     """One stretch of training. It ends when the first of its budgets is spent."""
 
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
-    task: Literal["masks", "judged_masks", "spm", "first_step", "patches", "judge", "edges"] = "masks"
+    task: Literal["masks", "judged_masks", "spm", "first_step", "patches", "judge", "edges", "fine_edges"] = "masks"
     steps: PositiveInt | None = None
     epochs: PositiveFloat | None = None
     minutes: PositiveFloat | None = None

@@ -1,6 +1,7 @@
 """What a phase asks of the network: each task turns a batch into a loss."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +13,7 @@ from standout.nets.blocks import crop, resize
 from standout.nets.judge import Clues, Judge
 from standout.nets.network import Values
 from standout.training.batches import Batch, JudgeBatches, PatchBatches, PhotoBatches, as_floats
-from standout.training.composites import EdgeBatches
+from standout.training.composites import EdgeBatches, FineEdgeBatches
 from standout.training.losses import PIXELS, hard_iou, rims, stage_loss
 from standout.training.recipe import Phase
 
@@ -146,10 +147,10 @@ def missed_error(boxes: Tensor, found: Tensor, truth: Tensor) -> Tensor:
     return torch.stack(left).mean()
 
 
-def edges(network: Any, batch: Batch, phase: Phase) -> Outcome:
+def edges(network: Any, batch: Batch, phase: Phase, part: str = "edge") -> Outcome:
     """The edge stage: the error of alpha, and of its gradients at two scales, which keeps it from mottling."""
     truth, counted = as_floats(batch["mask"]), as_floats(batch["counted"])
-    alpha = network.edge(as_floats(batch["photo"]), as_floats(batch["coarse"]), batch["looseness"])
+    alpha = network.get_submodule(part)(as_floats(batch["photo"]), as_floats(batch["coarse"]), batch["looseness"])
     # Overshooting a true 0 or 1 is free, so the stage learns to be exactly clear and exactly solid.
     error = torch.where(truth <= 0, alpha.clamp(min=0), torch.where(truth >= 1, alpha.clamp(max=1), alpha)) - truth
     error = error * counted
@@ -173,4 +174,5 @@ TASKS = {
     "patches": Task(patches, PatchBatches, "attention"),
     "judge": Task(Judging(), JudgeBatches, "attention"),
     "edges": Task(edges, EdgeBatches, "edge"),
+    "fine_edges": Task(partial(edges, part="fine_edge"), FineEdgeBatches, "fine_edge"),
 }
