@@ -111,8 +111,7 @@ def _tile_alpha(
             None
         ]
     graph = "polish" if not looseness and runtime.has("polish") else "refine"
-    alpha = runtime.run(graph, values)["alpha"][
-        0, 0, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
-    ]
+    (tile,) = runtime.run(graph, values).values()
+    alpha = tile[0, 0, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
     scale = 255 / (1 - 2 * CLEAR)
     return cv2.addWeighted(alpha, scale, alpha, 0, -CLEAR * scale, dtype=cv2.CV_8U)

@@ -78,7 +78,7 @@ class Product(Network):
         return {"alpha": self.edge(values["tile"], values["mask"], values["looseness"])}
 
     def polish(self, values: Values) -> Values:
-        return {"alpha": self.fine_edge(values["tile"], values["mask"], values["looseness"])}
+        return {"fine_alpha": self.fine_edge(values["tile"], values["mask"], values["looseness"])}
 
     def clues(self, values: Values) -> Clues:
         return clues_in(values["summary"], values["context"], values["stage_1"], self.last_stage(values))
