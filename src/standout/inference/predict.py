@@ -62,7 +62,7 @@ def most_patches(model: ModelFile, patches: Patches) -> int:
 def predict(runtime: Runtime, rgb: np.ndarray, patches: Patches, hint: np.ndarray | None = None) -> Prediction:
     """`hint` is a box to look at in place of the first that the network proposes."""
     preset = runtime.model.preset
-    small = resized(rgb, (preset.size, preset.size))
+    small = resized(rgb, (preset.size_for(rgb.shape[0] * rgb.shape[1]),) * 2)
     values = _look(runtime, small)
     stages = [logits[0, 0] for name, logits in values.items() if name.startswith("stage_")]
     if runtime.has("attend"):
@@ -81,7 +81,7 @@ def predict(runtime: Runtime, rgb: np.ndarray, patches: Patches, hint: np.ndarra
     if boxes:
         values["logits"] = resized(stages[-1], canvas_size(rgb, preset.size))[None, None]
     source = small if runtime.model.manifest["preprocessing"]["patches_from"] == "input" else rgb
-    size = preset.patch_size or preset.size
+    size = preset.patch_size or len(small)
     steps = [_step(runtime, values, _look(runtime, cut_patch(source, box, size)), box) for box in boxes]
     return Prediction(stages, steps, boxes, confidence, found=bool((steps or stages)[-1].max() > 0))
 
