@@ -6,7 +6,7 @@ import pytest
 from samples import ROOT, iou, portrait
 
 from standout import OptionError, Segmenter
-from standout.inference.model_file import BUILT_IN, Preset, open_model
+from standout.inference.model_file import BUILT_IN, open_model
 
 
 def test_best_is_the_file_of_balanced_with_all_its_patches():
@@ -15,12 +15,6 @@ def test_best_is_the_file_of_balanced_with_all_its_patches():
     assert best.preset.patches == 4
     assert best.preset.size > balanced.preset.size
     assert open_model(f"{best.path}:best").preset == best.preset
-
-
-def test_a_small_photo_is_seen_at_about_its_own_size_where_the_preset_allows():
-    sides = [Preset(400, min_size=320).size_for(pixels) for pixels in (1, 400 * 300, 370 * 370, 12_000_000)]
-    assert sides == [320, 320, 360, 400]
-    assert Preset(400).size_for(1) == 400
 
 
 def test_fast_is_under_8_megabytes():

@@ -1,7 +1,6 @@
 """A model is one file: a zip of a JSON manifest and ONNX graphs."""
 
 import json
-import math
 import os
 import zipfile
 from dataclasses import dataclass
@@ -13,7 +12,6 @@ from standout.errors import OptionError
 FORMAT = 1
 SUFFIX = ".standout"
 IN_FLOATS = ".float"  # after a graph's name: its twin for devices other than the CPU
-SIZE_STEP = 40  # a multiple of the trunks' strides for tokens and for detail
 SHIPPED = Path(__file__).parent.parent / "models"
 BUILT_IN = {"fast": "fast", "balanced": "balanced", "best": "balanced"}  # each name's file
 
@@ -28,16 +26,11 @@ class Preset:
     patches: Patches = 0
     patch_size: int | None = None  # the side that a patch is seen at, where it is not `size`
     min_gain: float = 0  # the gain in IoU that `auto` must expect from a patch
-    min_size: int | None = None  # where given, a photo with fewer pixels is seen smaller, down to this side
+    min_presence: float = -0.5  # the judge's logit below which a photo has no subject
 
     def __post_init__(self) -> None:
-        if min(self.size, self.patch_size or self.size, self.min_size or self.size) < 32:
+        if min(self.size, self.patch_size or self.size) < 32:
             raise ValueError("sizes start at 32")
-
-    def size_for(self, pixels: int) -> int:
-        """The first pass's side for a photo. Enlarging one costs time and shows nothing new."""
-        fitting = math.isqrt(pixels) // SIZE_STEP * SIZE_STEP
-        return min(self.size, max(self.min_size or self.size, fitting))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from standout.inference.runtime import Runtime, Values
 from standout.photos.photo import resized, within
 
 CANVAS_PIXELS = 500_000  # patches are merged, and the edge stage starts, at no more than this
-PRESENCE_NEEDED = -0.5  # a logit, at which a little over nine in ten subject-free validation crops are refused
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +61,7 @@ def most_patches(model: ModelFile, patches: Patches) -> int:
 def predict(runtime: Runtime, rgb: np.ndarray, patches: Patches, hint: np.ndarray | None = None) -> Prediction:
     """`hint` is a box to look at in place of the first that the network proposes."""
     preset = runtime.model.preset
-    small = resized(rgb, (preset.size_for(rgb.shape[0] * rgb.shape[1]),) * 2)
+    small = resized(rgb, (preset.size, preset.size))
     values = _look(runtime, small)
     stages = [logits[0, 0] for name, logits in values.items() if name.startswith("stage_")]
     if runtime.has("attend"):
@@ -70,7 +69,7 @@ def predict(runtime: Runtime, rgb: np.ndarray, patches: Patches, hint: np.ndarra
     if not stages:  # the paper's RAM gets its first map from the recurrent module too
         stages = [_step(runtime, values, values, WHOLE)]
     confidence = float(sigmoid(values["quality"][0])) if "quality" in values else _agreement(stages[-1])
-    if values.get("presence", 0) < PRESENCE_NEEDED:
+    if "presence" in values and values["presence"] < preset.min_presence:
         return Prediction(stages, found=False)
     boxes = list(values["boxes"][0]) if "boxes" in values else []
     if hint is not None and boxes:
@@ -81,7 +80,7 @@ def predict(runtime: Runtime, rgb: np.ndarray, patches: Patches, hint: np.ndarra
     if boxes:
         values["logits"] = resized(stages[-1], canvas_size(rgb, preset.size))[None, None]
     source = small if runtime.model.manifest["preprocessing"]["patches_from"] == "input" else rgb
-    size = preset.patch_size or len(small)
+    size = preset.patch_size or preset.size
     steps = [_step(runtime, values, _look(runtime, cut_patch(source, box, size)), box) for box in boxes]
     return Prediction(stages, steps, boxes, confidence, found=bool((steps or stages)[-1].max() > 0))
 
