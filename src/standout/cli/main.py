@@ -54,6 +54,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy and OpenCV would each start a pool that nothing uses
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP advises on a flag that recipes do not expose
     warnings.filterwarnings("ignore", module="PIL")  # a damaged file gets one line, from us
+    gc.set_threshold(100_000)  # at the default, imports spend a tenth of a short command searching for cycles
     atexit.register(gc.freeze)  # searching the libraries for cycles on the way out takes about 50 ms
     try:
         app(prog_name="standout")

@@ -55,11 +55,10 @@ class Runtime:
 
     @contextmanager
     def loading(self) -> Iterator[None]:
-        """Load the graphs on other threads meanwhile. One that fails is tried again, and raises, where it is run."""
-        with ThreadPoolExecutor(2) as pool:
-            for graph in self._locks:
-                if graph not in self._sessions:
-                    pool.submit(self.session, graph)
+        """Load the pass on another thread meanwhile. If that fails it is tried again, and raises, where it is run."""
+        with ThreadPoolExecutor(1) as pool:
+            if "look" not in self._sessions:
+                pool.submit(self.session, "look")
             yield
 
     def session(self, graph: str) -> onnxruntime.InferenceSession:
