@@ -29,6 +29,7 @@ def page(browser, address):
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
+    page.on("filechooser", lambda _: None)  # the browser starts to report these some time after it is first asked
     page.goto(address)
     yield page
     page.close()
