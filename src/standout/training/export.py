@@ -55,7 +55,7 @@ def export(network: Network, path: Path, manifest: dict[str, Any], shrink: bool 
         "looseness": torch.zeros(1, 1, 1, 1),
     }
     weights = {name: weight.numpy() for name, weight in network.state_dict().items()}
-    graphs = {}
+    graphs: dict[str, bytes] = {}
     for method in network.graphs():
         graph = Graph(network, method, list(values)).eval()
         outputs = graph.by_name(tuple(values.values()))
