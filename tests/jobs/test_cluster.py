@@ -112,7 +112,8 @@ def test_an_object_store_gives_the_same_bytes_locally_and_on_ray(store, tmp_path
     photo_folder(tmp_path / "in" / "a b#1", 3)
     standout("cut", tmp_path / "in", "-m", "fast")
     store.put(str(tmp_path / "in"), "photos/in", recursive=True)
-    standout("cut", "s3://photos/in", "-m", "fast", "-o", "s3://photos/out", "--ray", "local")
+    on_ray = standout("cut", "s3://photos/in", "-m", "fast", "-o", "s3://photos/out", "--ray", "local")
+    assert "3 written" in on_ray.message.splitlines()  # Ray may add a line of its own
     assert {name: store.cat(f"photos/out/{name}") for name in files(tmp_path / "in.cut")} == files(tmp_path / "in.cut")
     assert standout("cut", "s3://photos/in/", "-m", "fast", "-o", "s3://photos/out").message == "3 already done\n"
     standout("cut", "s3://photos/in", "-m", "fast", "-o", tmp_path / "back")
