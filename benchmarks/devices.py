@@ -17,10 +17,8 @@ PHOTOS, ALONE = 100, 20
 def measured(segmenter: Segmenter, small: list[np.ndarray]) -> tuple[list[Cost], list[np.ndarray]]:
     masks = [subject.mask for subject in segmenter.map(small)]
     together = call(lambda: list(segmenter.map(small)), 1, warm_up=False)
-    large = [cv2.resize(photo, (4000, 3000), interpolation=cv2.INTER_CUBIC) for photo in small[:3]]
-    segmenter(large[0])
-    alone = call(lambda: [segmenter(photo) for photo in large[1:]], 1, warm_up=False)
-    return [each(segmenter, small[:ALONE]), Cost(together.seconds / len(small)), Cost(alone.seconds / 2)], masks
+    large = [cv2.resize(photo, (4000, 3000), interpolation=cv2.INTER_CUBIC) for photo in small[:2]]
+    return [each(segmenter, small[:ALONE]), Cost(together.seconds / len(small)), each(segmenter, large)], masks
 
 
 if __name__ == "__main__":
