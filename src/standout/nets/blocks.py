@@ -136,9 +136,16 @@ def pixel_centres(count: int, device: torch.device) -> Tensor:
 
 
 def crop(images: Tensor, boxes: Tensor, height: int, width: int) -> Tensor:
-    """One box of each image, resampled so that gradient reaches `boxes` (batch, 4). The border repeats outside."""
-    left, top, right, bottom = (boxes[:, None, None, :] * 2 - 1).unbind(-1)
-    across = left + (right - left) * pixel_centres(width, boxes.device)
-    down = top + (bottom - top) * pixel_centres(height, boxes.device)[:, None]
-    grid = torch.stack([across.expand(-1, height, -1), down.expand(-1, -1, width)], -1)
-    return F.grid_sample(images.float(), grid, padding_mode="border", align_corners=False)
+    """One box of each image, resampled so that gradient reaches `boxes` (batch, 4). The border repeats outside.
+
+    Boxes are upright, so bilinear sampling is two matrix products: ONNX Runtime takes far longer over a grid.
+    """
+
+    def weights(start: Tensor, end: Tensor, count: int, size: int) -> Tensor:
+        places = (start + (end - start) * pixel_centres(count, boxes.device)[:, None]) * size - 0.5
+        return (1 - (places.clamp(0, size - 1) - torch.arange(size, device=boxes.device)).abs()).relu()
+
+    left, top, right, bottom = boxes[:, None, None, None, :].unbind(-1)
+    down, across = weights(top, bottom, height, images.shape[2]), weights(left, right, width, images.shape[3])
+    with torch.autocast(images.device.type, enabled=False):  # a box's gradient is a difference of neighbours
+        return down @ images.float() @ across.mT
