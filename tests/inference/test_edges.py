@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from standout.inference import edges
+from standout.inference.runtime import Runtime
 
 
 def scene(side):
@@ -34,3 +35,9 @@ def test_strips_leave_no_seams(balanced, monkeypatch):
     difference = cv2.absdiff(in_strips, edges.refine_edges(balanced.runtime(True), photo, logits))
     assert difference.max() <= 24
     assert difference[difference > 0].mean() < 3
+
+
+def test_tiles_on_several_threads_give_the_alpha_of_one(fast):
+    photo, _, logits = scene(1500)
+    one, several = (edges.refine_edges(Runtime(fast.model, "cpu", threads), photo, logits) for threads in (1, 3))
+    assert np.array_equal(one, several)

@@ -18,6 +18,7 @@ CELL = 4  # the band is worked out on cells of this many pixels
 FIRMNESS = 1.25  # on the logits: the stage would take some of the network's doubt for transparency
 CLEAR = 0.02  # alpha this near to 0 or 1 becomes 0 or 1
 
+Place = tuple[int, slice, slice]  # the top of a tile's strip, and the tile's rows and columns
 Range = tuple[int, int]  # the levels of a mask between which it is neither background nor subject
 DOUBTFUL = (16, 170)  # of the network's mask, where mild doubt inside the subject is no reason to open a hole
 PARTIAL = (8, 247)  # of alpha from the level before
@@ -64,8 +65,8 @@ def _band(mask: np.ndarray, reach: int, unsure: Range) -> np.ndarray:
     return cv2.blur(mixed * np.uint8(255), (2 * (reach > 1) + 1,) * 2)
 
 
-def _tiles(band: np.ndarray, strip: int) -> Iterator[tuple[int, slice, slice]]:
-    """Rectangles that cover the band, strip by strip, each with its strip's top. Strips overlap by `GRID`."""
+def _tiles(band: np.ndarray, strip: int) -> Iterator[Place]:
+    """Rectangles that cover the band, strip by strip. Strips overlap by `GRID`."""
     for top in range(0, len(band), strip):
         rows = band[top : top + strip + GRID]
         columns = np.flatnonzero(rows.max(0))
@@ -78,14 +79,19 @@ def _refine(
     runtime: Runtime, rgb: np.ndarray, mask: np.ndarray, band: np.ndarray, unsure: Range, looseness: float, strip: int
 ) -> np.ndarray:
     band = cv2.resize(band, (mask.shape[1], mask.shape[0]))
-    alpha = _stretched(mask, unsure)
-    for top, rows, columns in _tiles(band, strip):
+    graph = "polish" if not looseness and runtime.has("polish") else "refine"
+
+    def refined(place: Place) -> tuple[Place, np.ndarray]:
+        _, rows, columns = place
         weight = band[rows, columns] * np.float32(1 / 255)
-        refined = _tile_alpha(runtime, rgb, mask, rows, columns, looseness)
-        tile = cv2.blendLinear(refined, _stretched(mask[rows, columns], unsure), weight, 1 - weight)
+        tile = _tile_alpha(runtime, graph, rgb, mask, rows, columns, looseness)
+        return place, cv2.blendLinear(tile, _stretched(mask[rows, columns], unsure), weight, 1 - weight)
+
+    alpha = _stretched(mask, unsure)
+    for (top, rows, columns), tile in runtime.each(graph, refined, _tiles(band, strip)):
         if top:  # fade in over the rows that the strip above has already written
             fade = np.minimum(1, (np.arange(rows.start, rows.stop, dtype=np.float32) - top + 0.5) / GRID)
-            weight[:] = fade[:, None]
+            weight = np.repeat(fade[:, None], tile.shape[1], 1)
             tile = cv2.blendLinear(tile, alpha[rows, columns], weight, 1 - weight)
         alpha[rows, columns] = tile
     return alpha
@@ -98,7 +104,7 @@ def _stretched(mask: np.ndarray, unsure: Range) -> np.ndarray:
 
 
 def _tile_alpha(
-    runtime: Runtime, rgb: np.ndarray, mask: np.ndarray, rows: slice, columns: slice, looseness: float
+    runtime: Runtime, graph: str, rgb: np.ndarray, mask: np.ndarray, rows: slice, columns: slice, looseness: float
 ) -> np.ndarray:
     top, left = (max(0, (span.start - HALO // 2) // GRID * GRID) for span in (rows, columns))
     height, width = (
@@ -110,7 +116,6 @@ def _tile_alpha(
         values[name] = cv2.copyMakeBorder(part, 0, height - len(part), 0, width - part.shape[1], cv2.BORDER_REFLECT)[
             None
         ]
-    graph = "polish" if not looseness and runtime.has("polish") else "refine"
     (tile,) = runtime.run(graph, values).values()
     alpha = tile[0, 0, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
     scale = 255 / (1 - 2 * CLEAR)

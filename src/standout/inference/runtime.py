@@ -1,17 +1,20 @@
 """A model file's graphs on ONNX Runtime."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
 import onnxruntime
 
+from standout.cores import Item, Result, in_order
 from standout.errors import OptionError
 from standout.inference.model_file import IN_FLOATS, ModelFile
 
 Values = dict[str, np.ndarray]
+
+TILED = "polish"  # its many inputs are too small to share among threads, so each thread takes its own
 
 onnxruntime.disable_telemetry_events()
 
@@ -53,6 +56,10 @@ class Runtime:
         outputs = session.run(None, {given.name: values[given.name] for given in session.get_inputs()})
         return {output.name: value for output, value in zip(session.get_outputs(), outputs, strict=True)}
 
+    def each(self, graph: str, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map` for `work` that runs `graph`, on as many threads as keep this runtime's cores busy."""
+        return in_order(work, items, self.threads) if graph == TILED and self.threads > 1 else map(work, items)
+
     @contextmanager
     def loading(self) -> Iterator[None]:
         """Load the pass on another thread meanwhile. If that fails it is tried again, and raises, where it is run."""
@@ -69,7 +76,7 @@ class Runtime:
 
     def _load(self, graph: str) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self.threads
+        options.intra_op_num_threads = 1 if graph == TILED else self.threads
         options.enable_mem_pattern = False  # it keeps a plan for every input shape that it has met
         options.log_severity_level = 3
         options.add_session_config_entry("session.force_spinning_stop", "1")  # the next graph has its own threads
