@@ -58,14 +58,22 @@ def most_patches(model: ModelFile, patches: Patches) -> int:
     return min(1, model.manifest["patches"]) if model.preset.min_gain else model.manifest["patches"]
 
 
-def predict(runtime: Runtime, rgb: np.ndarray, patches: Patches, hint: np.ndarray | None = None) -> Prediction:
-    """`hint` is a box to look at in place of the first that the network proposes."""
+def predict(runtime: Runtime, rgb: np.ndarray, patches: Patches) -> Prediction:
+    return look_closer(runtime, rgb, first_pass(runtime, rgb), patches)
+
+
+def first_pass(runtime: Runtime, rgb: np.ndarray) -> Values:
+    size = runtime.model.preset.size
+    values = _look(runtime, resized(rgb, (size, size)))
+    return values | runtime.run("attend", values) if runtime.has("attend") else values
+
+
+def look_closer(
+    runtime: Runtime, rgb: np.ndarray, values: Values, patches: Patches, hint: np.ndarray | None = None
+) -> Prediction:
+    """Go on from the first pass's `values`. `hint` is a box to look at in place of the first that it proposes."""
     preset = runtime.model.preset
-    small = resized(rgb, (preset.size, preset.size))
-    values = _look(runtime, small)
     stages = [logits[0, 0] for name, logits in values.items() if name.startswith("stage_")]
-    if runtime.has("attend"):
-        values |= runtime.run("attend", values)
     if not stages:  # the paper's RAM gets its first map from the recurrent module too
         stages = [_step(runtime, values, values, WHOLE)]
     confidence = float(sigmoid(values["quality"][0])) if "quality" in values else _agreement(stages[-1])
@@ -79,7 +87,7 @@ def predict(runtime: Runtime, rgb: np.ndarray, patches: Patches, hint: np.ndarra
         boxes = []
     if boxes:
         values["logits"] = resized(stages[-1], canvas_size(rgb, preset.size))[None, None]
-    source = small if runtime.model.manifest["preprocessing"]["patches_from"] == "input" else rgb
+    source = values["photo"][0] if runtime.model.manifest["preprocessing"]["patches_from"] == "input" else rgb
     size = preset.patch_size or preset.size
     steps = [_step(runtime, values, _look(runtime, cut_patch(source, box, size)), box) for box in boxes]
     return Prediction(stages, steps, boxes, confidence, found=bool((steps or stages)[-1].max() > 0))

@@ -10,7 +10,8 @@ import numpy as np
 
 from standout.cores import in_order
 from standout.errors import InputError
-from standout.inference.predict import Prediction, predict
+from standout.inference.predict import Prediction, first_pass, look_closer
+from standout.inference.runtime import Values
 from standout.jobs.containers import CONTAINERS, FRAMES
 from standout.jobs.stamp import Stamp
 from standout.jobs.video.sinks import FrameFolder, VideoFile
@@ -79,12 +80,18 @@ def write_clip(
 def track(frames: Iterable[Frame], segmenter: Segmenter, alone: bool = True) -> Iterator[Tracked]:
     """Each frame's subject, steadied against the frames before it in its scene."""
 
+    workers = _workers(segmenter, alone)
+    runtime = segmenter.runtime(alone and segmenter.cores > workers)  # cores that have no worker share each run
+
+    def passed(frame: Frame) -> tuple[Frame, np.ndarray, Values]:
+        rgb = frame.photo.visible()
+        return frame, rgb, first_pass(runtime, rgb)
+
     def predictions() -> Iterator[tuple[Frame, Prediction, bool]]:
         cuts, hint = Cuts(), None
-        for frame in frames:
-            rgb = frame.photo.visible()
+        for frame, rgb, values in in_order(passed, frames, workers):
             starts_scene = cuts.starts_scene(rgb)
-            prediction = predict(segmenter.runtime(alone), rgb, segmenter.patches, None if starts_scene else hint)
+            prediction = look_closer(runtime, rgb, values, segmenter.patches, None if starts_scene else hint)
             hint = next_patch(prediction)
             yield frame, prediction, starts_scene
 
@@ -94,7 +101,7 @@ def track(frames: Iterable[Frame], segmenter: Segmenter, alone: bool = True) -> 
             frame, segmenter.finish(frame.photo, frame.photo.visible(), prediction, alone=False), starts_scene
         )
 
-    for frame, subject, starts_scene in in_order(finished, predictions(), _workers(segmenter, alone)):
+    for frame, subject, starts_scene in in_order(finished, predictions(), workers):
         if starts_scene:
             steadier = Steadier()
         yield Tracked(frame, replace(subject, matte=steadier.steady(frame.photo.rgb, subject.matte)), starts_scene)
