@@ -54,6 +54,17 @@ def test_a_patch_is_cut_alike_in_numpy_and_warps_back_to_its_place(box):
     assert ((warp_back(patch, boxes, 60, 80) - image) * window(boxes, 60, 80)).abs().max() < 0.5
 
 
+def test_a_crop_and_its_boxs_gradient_are_those_of_grid_sample():
+    torch.manual_seed(0)
+    images = torch.rand(3, 2, 9, 14)
+    boxes = torch.tensor([[0.21, 0.13, 0.7, 0.9], [0.83, 0.3, 0.11, 0.62], [-0.4, -0.2, 1.3, 1.5]], requires_grad=True)
+    sides, centres = boxes[:, 2:] - boxes[:, :2], boxes[:, 2:] + boxes[:, :2] - 1
+    grid = F.affine_grid(torch.cat([sides.diag_embed(), centres[..., None]], 2), (3, 2, 7, 11), align_corners=False)
+    ours, expected = crop(images, boxes, 7, 11), F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    assert torch.allclose(ours, expected, atol=1e-5)
+    assert torch.allclose(*(torch.autograd.grad(patch.sum(), boxes)[0] for patch in (ours, expected)), atol=1e-3)
+
+
 def test_the_products_boxes_close_in_on_a_small_subject():
     logits = torch.full((1, 1, 100, 100), -9.0)
     logits[..., 60:75, 10:25] = 9

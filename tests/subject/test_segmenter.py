@@ -61,6 +61,13 @@ def test_a_photo_with_no_subject_is_not_found(model, pixels):
         subject.cutout()
 
 
+@pytest.mark.parametrize("model", ["fast", "best"])
+def test_no_patch_repeats_another(model):
+    boxes = Segmenter(model, patches=4, edges=False).segment(EXAMPLE).prediction.boxes
+    assert len(boxes) == 4
+    assert all(np.abs(one - other).max() > 0.1 for one, other in itertools.combinations(boxes, 2))
+
+
 def test_an_alpha_that_is_already_there_is_multiplied_in(fast):
     image = portrait()
     image.putalpha(128)

@@ -22,7 +22,7 @@ from standout.training.losses import rims
 from standout.training.recipe import load_recipe
 from standout.training.restore import restored
 from standout.training.run import train
-from standout.training.tasks import TASKS, Judging
+from standout.training.tasks import TASKS, Judging, missed_error
 from standout.training.teacher import Teacher
 from standout.training.weights import read_weights
 
@@ -160,6 +160,16 @@ def test_a_thin_part_weighs_more_than_an_outline_and_that_more_than_the_inside()
     truth[..., :64] = truth[..., 128] = 1
     weights = rims(truth)[0, 0, 48]
     assert weights[128] > weights[63] > weights[16] == 0
+
+
+def test_the_boxes_loss_expects_nothing_of_a_patch_that_repeats_one():
+    truth, frame, top, bottom = torch.ones(1, 1, 48, 48), [0, 0, 1, 1], [0, 0, 1, 0.6], [0, 0.4, 1, 1]
+
+    def missed(*boxes):
+        return missed_error(torch.tensor([boxes]).float(), truth / 2, truth).item()
+
+    assert missed(frame, frame, frame, frame) == pytest.approx((0.7 + 3 * 0.7**2) / 4, abs=0.01)
+    assert missed(frame, frame, top, bottom) < missed(frame, frame, frame, frame) - 0.03
 
 
 def test_the_judge_learns_from_earlier_batches_and_keeps_them_in_its_checkpoint(folder, fast):

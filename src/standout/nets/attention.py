@@ -55,7 +55,7 @@ class Proposer(nn.Module):
 
     GRID = 32
     # Sides and origins before the sigmoid: the first patch starts as the frame, the others as parts of it.
-    START = ((3.0, 3.0, 0.0, 0.0), (0.8, 0.0, 0.0, 2.0), (0.8, 0.0, 0.0, -2.0), (0.8, 0.8, 0.0, 0.0))
+    START = ((3.0, 3.0, 0.0, 0.0), (1.5, 1.5, 0.0, 0.0), (1.0, 0.0, 0.0, -2.0), (1.0, 0.0, 0.0, 2.0))
 
     def __init__(self, features: int) -> None:
         super().__init__()

@@ -133,16 +133,18 @@ def missed_error(boxes: Tensor, found: Tensor, truth: Tensor) -> Tensor:
     """The share of the first pass's error that the patches are expected to leave, averaged over their steps.
 
     A patch mends more of the error in its box the further it zooms in, and the more of the subject it still sees.
+    It mends less the more it repeats the patch before last, which is mirrored alike and so sees the same.
     This trains the boxes without a backward pass through the trunk.
     """
     error, subject = (F.adaptive_avg_pool2d(maps, BOX_GRID) for maps in ((found - truth).abs(), truth))
     error = error / (error.sum(PIXELS, keepdim=True) + 1e-3)
+    covers = [window(box, BOX_GRID, BOX_GRID, feather=0.12) for box in boxes.unbind(1)]
     left = []
-    for box in boxes.unbind(1):
-        cover = window(box, BOX_GRID, BOX_GRID, feather=0.12)
+    for index, (box, cover) in enumerate(zip(boxes.unbind(1), covers, strict=True)):
         side = ((box[:, 2] - box[:, 0]) * (box[:, 3] - box[:, 1])).abs().sqrt()[:, None, None, None]
         context = ((cover * subject).sum(PIXELS, keepdim=True) + 1) / (subject.sum(PIXELS, keepdim=True) + 1)
-        error = error * (1 - cover * (1 - 0.7 * side) * context.pow(0.3))
+        new = 1 - hard_iou(cover, covers[index - 2].detach())[:, None, None, None] ** 3 if index > 1 else 1
+        error = error * (1 - new * cover * (1 - 0.7 * side) * context.pow(0.3))
         left.append(error.sum(PIXELS).mean())
     return torch.stack(left).mean()
 
