@@ -1,11 +1,11 @@
 """What the patches and the judge are worth: learned boxes against the fixed zoom rule, confidence, and `found`."""
 
 import argparse
-from pathlib import Path
 
 import cv2
 import numpy as np
 from scipy.stats import spearmanr
+from timing import add_dataset
 
 from standout import Segmenter
 from standout.cores import in_order
@@ -73,10 +73,9 @@ def judge(segmenter: Segmenter, pairs: list[Pair]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", choices=["patches", "judge"])
-    parser.add_argument("dataset", type=Path)
+    add_dataset(parser)
     parser.add_argument("--model", default="balanced")
     parser.add_argument("--validation", action="store_true", help="only the photos that training holds out")
-    parser.add_argument("--every", type=int, default=1, help="only every n-th photo")
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
     cv2.setNumThreads(1)

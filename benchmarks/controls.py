@@ -2,10 +2,10 @@
 
 import argparse
 from collections.abc import Mapping
-from pathlib import Path
 
 import cv2
 import numpy as np
+from timing import add_dataset
 
 from standout.cores import in_order, usable_cores
 from standout.evaluation.metrics import measure
@@ -59,9 +59,8 @@ def main(model: ModelFile, pairs: list[Pair], threads: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", type=Path)
+    add_dataset(parser)
     parser.add_argument("--model", default="zoo/ram.standout")
-    parser.add_argument("--every", type=int, default=1, help="only every n-th photo")
     parser.add_argument("--threads", type=int, default=usable_cores())
     given = parser.parse_args()
     cv2.setNumThreads(1)

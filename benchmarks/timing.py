@@ -1,5 +1,6 @@
-"""What the benchmarks share: timing a call or a command, and making inputs."""
+"""What the benchmarks share: arguments, timing a call or a command, and making inputs."""
 
+import argparse
 import itertools
 import os
 import socket
@@ -31,6 +32,11 @@ class Cost(NamedTuple):
             return str(self)
         files = f", files {self.written / peer.written:.2f}x" if peer.written else ""
         return f"**{peer.seconds / self.seconds:.1f}x**: {self}{files}"
+
+
+def add_dataset(parser: argparse.ArgumentParser, every: int = 1) -> None:
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("--every", type=int, default=every, help="only every n-th photo")
 
 
 def call(function: Callable[[], object], repeats: int, warm_up: bool = True) -> Cost:

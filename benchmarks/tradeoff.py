@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 from networks import PEER_SIDES, peer_session
 from PIL import Image
-from timing import row, table
+from timing import add_dataset, row, table
 
 from standout import Segmenter
 from standout.evaluation.methods import evaluate
@@ -75,9 +75,8 @@ def plot(points: dict[str, tuple[float, float]], title: str, path: Path) -> None
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", type=Path)
+    add_dataset(parser, every=10)
     parser.add_argument("--isnet", type=Path, required=True, help="IS-Net as an ONNX file")
-    parser.add_argument("--every", type=int, default=10, help="only every n-th photo")
     parser.add_argument("--plot", type=Path, default=Path("docs/tradeoff.png"))
     given = parser.parse_args()
     cv2.setNumThreads(1)
