@@ -77,8 +77,9 @@ def test_models_lists_data_and_licence():
     assert listing.count("DUTS-TR") == listing.count("Apache-2.0") == 3
 
 
-def test_cutting_imports_no_extra():
-    code = "import standout.cli.main, standout.jobs.job, sys;"
-    code += f"standout.segment({str(EXAMPLE)!r}, 'fast').cutout(); print(*sys.modules)"
-    modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+def test_cutting_imports_no_extra(tmp_path):
+    code = "import atexit, sys, standout.cli.main as cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
+    words = [sys.executable, "-c", code, "cut", EXAMPLE, "-m", "fast", "-o", tmp_path]
+    modules = set(subprocess.check_output(words, text=True).split())
+    assert "onnxruntime" in modules
     assert not modules & {"torch", "onnx", "scipy", "av", "ray", "fsspec", "fastapi", "pydantic", "matplotlib"}

@@ -128,6 +128,7 @@ def test_a_stopped_run_resumes_to_the_same_bytes(tmp_path, stop):
         while not (out / "003.png").exists() and process.poll() is None:
             time.sleep(0.002)
         process.send_signal(stop)
+    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
     assert len(files(out)) < 60
     assert "already done" in standout("cut", folder, "-m", "fast", "-o", out).message
     assert files(out) == files(tmp_path / "in.cut")

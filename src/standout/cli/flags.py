@@ -1,41 +1,51 @@
 """Flags that several commands take."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
+from click import IntRange, option
 
 from standout.errors import OptionError
 from standout.inference.model_file import Patches
 
-MODEL, RUN = "Model", "Running"
+Decorator = Callable[[Any], Any]
 
-Inputs = Annotated[
-    list[str], Argument(help="Photos, videos, folders or URLs; - reads standard input.", show_default=False)
-]
-Out = Annotated[str | None, Option("--output", "-o", help="A file, a folder or -. By default, beside the input.")]
-Format = Annotated[str | None, Option(help="png, webp, avif, tiff or jpeg; for a video webm, mov, mp4 or png.")]
-Quality = Annotated[int | None, Option(min=1, max=100, help="For JPEG, WebP and AVIF; 100 makes WebP lossless.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Redo what is done, and replace other files. Never an input.")]
-Json = Annotated[bool, Option("--json", help="Print a line of JSON for each input: box, area and confidence.")]
-Model = Annotated[str, Option("--model", "-m", help="fast, balanced, best, or a model file.", rich_help_panel=MODEL)]
-PatchCount = Annotated[str | None, Option("--patches", help="Closer looks: auto, or 0 to 4.", rich_help_panel=MODEL)]
-Edges = Annotated[bool, Option(help="Refine the edge at the photo's own resolution.", rich_help_panel=MODEL)]
-Device = Annotated[str, Option(help="An ONNX Runtime provider: cpu, cuda, cuda:1, coreml, ...", rich_help_panel=RUN)]
-Threads = Annotated[
-    int | None, Option(min=1, help="Cores to use. By default, all that are allowed.", rich_help_panel=RUN)
-]
-MaxMegapixels = Annotated[float, Option(help="Refuse larger photos.", rich_help_panel=RUN)]
-Ray = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster; local starts one.", rich_help_panel=RUN)
-]
-Images = Annotated[Path | None, Option(help="The folder of photos, where the layout leaves it open.")]
-Masks = Annotated[Path | None, Option(help="The folder of masks, where the layout leaves it open.")]
+PATH = click.Path(path_type=Path, readable=False)  # what reads a file also says what is wrong with it
 
 
-def patches_from(text: str | None) -> Patches | None:
+def together(*options: Decorator) -> Decorator:
+    def add(command: Any) -> Any:
+        for each in reversed(options):
+            command = each(command)
+        return command
+
+    return add
+
+
+def max_megapixels(default: float) -> Decorator:
+    return option("--max-megapixels", type=float, default=default, help="Refuse larger photos.")
+
+
+def _patches(context: click.Context, flag: click.Parameter, text: str | None) -> Patches | None:
     if text is None:
         return None
     if text != "auto" and not text.isdecimal():
         raise OptionError(f"--patches takes auto or a number, not {text}")
     return "auto" if text == "auto" else int(text)
+
+
+output = together(
+    option("--output", "-o", metavar="PLACE", help="A file, a folder or -. By default, beside the input."),
+    option("--overwrite", is_flag=True, help="Redo what is done, and replace other files. Never an input."),
+)
+model = option("--model", "-m", default="balanced", help="fast, balanced, best, or a model file.")
+patches = option("--patches", metavar="N", callback=_patches, help="Closer looks: auto, or 0 to 4.")
+edges = option("--edges/--no-edges", default=True, help="Refine the edge at the photo's own resolution.")
+device = option("--device", default="cpu", help="An ONNX Runtime provider: cpu, cuda, cuda:1, coreml, ...")
+threads = option("--threads", type=IntRange(1), metavar="N", help="Cores to use. By default, all that are allowed.")
+layout = together(
+    option("--images", type=PATH, help="The folder of photos, where the layout leaves it open."),
+    option("--masks", type=PATH, help="The folder of masks, where the layout leaves it open."),
+)

@@ -5,9 +5,8 @@ import gc
 import os
 import sys
 import warnings
-from typing import Annotated
 
-import typer
+import click
 
 from standout import __version__
 from standout.cli import pictures, research, service
@@ -22,42 +21,38 @@ EXTRAS = {
     "ray": "ray",
 }
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (
+COMMANDS = [
     pictures.cut,
     pictures.mask,
     pictures.crop,
     pictures.explain,
+    research.evaluate,
     research.train,
     service.serve,
     service.models,
-):
-    app.command()(command)
-app.command("eval")(research.evaluate)
+]
 
 
-def _version(asked: bool) -> None:
-    if asked:
-        print(f"standout {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def standout(
-    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
-) -> None:
+@click.group(commands=COMMANDS, context_settings={"show_default": True, "max_content_width": 120})
+@click.version_option(__version__, message="standout %(version)s")
+def standout() -> None:
     """Find the subject of a photo or a video: a cutout, a mask or a crop."""
 
 
 def main() -> None:
-    """Exit status: 0 all done, 1 some input failed, 2 a wrong call."""
+    """Exit status: 0 all done, 1 some input failed, 2 a wrong call, 130 interrupted."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy and OpenCV would each start a pool that nothing uses
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP advises on a flag that recipes do not expose
     warnings.filterwarnings("ignore", module="PIL")  # a damaged file gets one line, from us
     gc.set_threshold(100_000)  # at the default, imports spend a tenth of a short command searching for cycles
     atexit.register(gc.freeze)  # searching the libraries for cycles on the way out takes about 50 ms
     try:
-        app(prog_name="standout")
+        standout(prog_name="standout", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(130)
     except StandoutError as error:
         say(f"standout: {error}")
         sys.exit(2 if isinstance(error, OptionError) else 1)

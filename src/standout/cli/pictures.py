@@ -1,94 +1,105 @@
 """cut, mask, crop and explain."""
 
-import inspect
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-from typer import Argument, Option
+from click import IntRange, argument, command, option
 
 from standout.cli import flags
 from standout.cli.terminal import progress, say
 from standout.errors import InputError, OptionError
+from standout.inference.model_file import Patches
 from standout.limits import MAX_MEGAPIXELS
 
 if TYPE_CHECKING:
     from standout.subject.options import Style
 
+INPUTS = "INPUTS are photos, videos, folders or URLs; - reads standard input."
+
+shared_flags = flags.together(
+    argument("inputs", nargs=-1, required=True),
+    flags.output,
+    option("--format", help="png, webp, avif, tiff or jpeg; for a video webm, mov, mp4 or png."),
+    option("--quality", type=IntRange(1, 100), metavar="N", help="For JPEG, WebP and AVIF; 100 makes WebP lossless."),
+    option("--json", is_flag=True, help="Print a line of JSON for each input: box, area and confidence."),
+    flags.model,
+    flags.patches,
+    flags.edges,
+    flags.device,
+    flags.threads,
+    flags.max_megapixels(MAX_MEGAPIXELS),
+    option("--ray", metavar="ADDRESS", help="Run on a Ray cluster; local starts one."),
+)
+
 
 @dataclass(frozen=True)
 class Shared:
-    """The flags that cut, mask and crop all take."""
+    """The values of `shared_flags`. Those with a default are the ones that `explain` lacks."""
 
-    inputs: flags.Inputs
-    output: flags.Out = None
-    format: flags.Format = None
-    quality: flags.Quality = None
-    overwrite: flags.Overwrite = False
-    json: flags.Json = False
-    model: flags.Model = "balanced"
-    patches: flags.PatchCount = None
-    edges: flags.Edges = True
-    device: flags.Device = "cpu"
-    threads: flags.Threads = None
-    max_megapixels: flags.MaxMegapixels = MAX_MEGAPIXELS
-    ray: flags.Ray = None
-
-
-def with_shared(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `Shared` in place of the command's first parameter."""
-    common = inspect.signature(Shared).parameters
-    own = list(inspect.signature(command).parameters.values())[1:]
-
-    @wraps(command)
-    def run(**given: Any) -> None:
-        command(Shared(**{name: given.pop(name) for name in common}), **given)
-
-    inputs, *rest = common.values()
-    run.__signature__ = inspect.Signature([inputs, *own, *rest])  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in (inputs, *own, *rest)}
-    return run
+    inputs: tuple[str, ...]
+    output: str | None
+    overwrite: bool
+    model: str
+    patches: Patches | None
+    device: str
+    format: str | None = None
+    quality: int | None = None
+    json: bool = False
+    edges: bool = True
+    threads: int | None = None
+    max_megapixels: float = MAX_MEGAPIXELS
+    ray: str | None = None
 
 
-@with_shared
+@command(epilog=INPUTS)
+@option("--background", "-b", help="A colour, a photo, or blur.")
+@option("--trim", is_flag=True, help="Cut away the empty space around the subject.")
+@option("--canvas", metavar="WxH", help="Scale the subject into the middle of this size.")
+@option("--margin", help="Space on each side: 5% (the default on a canvas) or 20px.")
+@option("--true-colours/--no-true-colours", default=True, help="Take the old background's colour out of soft edges.")
+@shared_flags
 def cut(
-    shared: Shared,
-    background: Annotated[str | None, Option("--background", "-b", help="A colour, a photo, or blur.")] = None,
-    trim: Annotated[bool, Option("--trim", help="Cut away the empty space around the subject.")] = False,
-    canvas: Annotated[str | None, Option(metavar="WxH", help="Scale the subject into the middle of this size.")] = None,
-    margin: Annotated[str | None, Option(help="Space on each side: 5% (the default on a canvas) or 20px.")] = None,
-    true_colours: Annotated[bool, Option(help="Take the old background's colour out of soft edges.")] = True,
+    background: str | None, trim: bool, canvas: str | None, margin: str | None, true_colours: bool, **given: Any
 ) -> None:
     """Cut the subject out, onto transparency or a new background."""
     from standout.subject.options import Style
 
+    shared = Shared(**given)
     style = Style.of("cut", background, trim, canvas, margin, None, true_colours, shared.max_megapixels)
     _run(shared, style, [background] if background else [])
 
 
-@with_shared
-def mask(shared: Shared) -> None:
+@command(epilog=INPUTS)
+@shared_flags
+def mask(**given: Any) -> None:
     """Write the subject's mask: white on black."""
     from standout.subject.options import Style
 
-    _run(shared, Style.of("mask"), [])
+    _run(Shared(**given), Style.of("mask"), [])
 
 
-@with_shared
-def crop(
-    shared: Shared,
-    aspect: Annotated[str, Option(help="Width to height, such as 1:1 or 4:5.", show_default=False)],
-    margin: Annotated[str | None, Option(help="Crop tightly, with this space: 5% or 20px.")] = None,
-) -> None:
+@command(epilog=INPUTS)
+@option("--aspect", required=True, metavar="W:H", help="Width to height, such as 1:1 or 4:5.")
+@option("--margin", help="Crop tightly, with this space: 5% or 20px.")
+@shared_flags
+def crop(aspect: str, margin: str | None, **given: Any) -> None:
     """Crop to a shape, keeping the subject whole where it fits."""
     from standout.subject.options import Style
 
-    _run(shared, Style.of("crop", margin=margin, aspect=aspect), [])
+    _run(Shared(**given), Style.of("crop", margin=margin, aspect=aspect), [])
+
+
+@command()
+@argument("photo")
+@flags.together(flags.output, flags.model, flags.patches, flags.device)
+def explain(photo: str, **given: Any) -> None:
+    """Show each stage's map and each patch, in one picture."""
+    from standout.subject.options import Style
+
+    _run(Shared((photo,), **given), Style("explain"), [])
 
 
 def _run(shared: Shared, style: "Style", protect: list[str]) -> None:
@@ -97,9 +108,10 @@ def _run(shared: Shared, style: "Style", protect: list[str]) -> None:
     from standout.jobs.storage import STDIO
     from standout.subject.segmenter import Segmenter
 
-    patches = flags.patches_from(shared.patches)
-    segmenter = Segmenter(shared.model, patches, shared.device, shared.edges, shared.threads, shared.max_megapixels)
-    planned = plan(shared.inputs, shared.output, style, shared.format, [*protect, str(segmenter.model.path)])
+    segmenter = Segmenter(
+        shared.model, shared.patches, shared.device, shared.edges, shared.threads, shared.max_megapixels
+    )
+    planned = plan(list(shared.inputs), shared.output, style, shared.format, [*protect, str(segmenter.model.path)])
     tasks = planned.tasks
     if not tasks:
         raise InputError(f"{', '.join(shared.inputs)}: no photos found ({planned.passed_over} other files)")
@@ -128,19 +140,4 @@ def _run(shared: Shared, style: "Style", protect: list[str]) -> None:
         say(", ".join(f"{count} {status}" for status, count in counts.items() if count))
     elif not (piped or result.error):
         say(f"{result.output}: {result.status}")
-    raise typer.Exit(1 if counts["failed"] else 0)
-
-
-def explain(
-    photo: Annotated[str, Argument(show_default=False)],
-    output: flags.Out = None,
-    overwrite: flags.Overwrite = False,
-    model: flags.Model = "balanced",
-    patches: flags.PatchCount = None,
-    device: flags.Device = "cpu",
-) -> None:
-    """Show each stage's map, the patches and the map after each, in one picture."""
-    from standout.subject.options import Style
-
-    shared = Shared([photo], output, overwrite=overwrite, model=model, patches=patches, device=device)
-    _run(shared, Style("explain"), [])
+    sys.exit(1 if counts["failed"] else 0)

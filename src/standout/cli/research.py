@@ -2,30 +2,40 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
 
-from typer import Argument, Option
+from click import Choice, FloatRange, IntRange, argument, command, option
 
 from standout.cli import flags
 from standout.cli.terminal import progress, say
 from standout.errors import OptionError
+from standout.inference.model_file import Patches
 
 
+@command("eval", epilog="DATASET is a folder with photos and masks.")
+@argument("dataset", type=flags.PATH)
+@option("--model", "-m", multiple=True, help="A model to score; repeat to compare.")
+@option("--maps", type=flags.PATH, multiple=True, help="A folder of saved maps to score; repeat to compare.")
+@option("--stages", is_flag=True, help="Also score each stage and each patch.")
+@option("--every", type=IntRange(1), default=1, metavar="N", help="Score only every Nth photo, in the order of names.")
+@option("--format", type=Choice(["text", "json", "csv", "markdown", "latex"]), default="text", help="The table's form.")
+@option("--json", is_flag=True, help="The same as --format json.")
+@option("--report", type=flags.PATH, help="Write an HTML report with curves and the worst photos.")
+@flags.together(flags.layout, flags.patches, flags.edges, flags.device, flags.threads)
 def evaluate(
-    dataset: Annotated[Path, Argument(help="A folder with photos and masks.", show_default=False)],
-    model: Annotated[list[str] | None, Option("--model", "-m", help="A model to score; repeat to compare.")] = None,
-    maps: Annotated[list[Path] | None, Option(help="A folder of saved maps to score; repeat to compare.")] = None,
-    stages: Annotated[bool, Option("--stages", help="Also score each stage and each patch.")] = False,
-    every: Annotated[int, Option(min=1, metavar="N", help="Score only every Nth photo, in the order of names.")] = 1,
-    format: Annotated[Literal["text", "json", "csv", "markdown", "latex"], Option(help="The table's form.")] = "text",
-    json: Annotated[bool, Option("--json", help="The same as --format json.")] = False,
-    report: Annotated[Path | None, Option(help="Write an HTML report with curves and the worst photos.")] = None,
-    images: flags.Images = None,
-    masks: flags.Masks = None,
-    patches: flags.PatchCount = None,
-    edges: flags.Edges = True,
-    device: flags.Device = "cpu",
-    threads: flags.Threads = None,
+    dataset: Path,
+    model: tuple[str, ...],
+    maps: tuple[Path, ...],
+    stages: bool,
+    every: int,
+    format: str,
+    json: bool,
+    report: Path | None,
+    images: Path | None,
+    masks: Path | None,
+    patches: Patches | None,
+    edges: bool,
+    device: str,
+    threads: int | None,
 ) -> None:
     """Score models or saved maps against true masks."""
     import cv2
@@ -44,10 +54,10 @@ def evaluate(
             raise OptionError(f"{report}: a report's name ends in .html")
     cv2.setNumThreads(1)
     names = dict.fromkeys(model or ([] if maps else ["balanced"]))
-    models = [Model(name, Segmenter(name, flags.patches_from(patches), device, edges), stages) for name in names]
+    models = [Model(name, Segmenter(name, patches, device, edges), stages) for name in names]
     data = open_dataset(dataset, images, masks, need_photos=bool(models))
     data = replace(data, pairs=data.pairs[::every])
-    methods: list[Model | SavedMaps] = [*models, *(SavedMaps(folder, data) for folder in dict.fromkeys(maps or []))]
+    methods: list[Model | SavedMaps] = [*models, *(SavedMaps(folder, data) for folder in dict.fromkeys(maps))]
     with progress(len(data.pairs), "photos") as advance:
         tallies, notes = evaluate(data, methods, threads or usable_cores(), advance)
     for note in notes:
@@ -57,26 +67,41 @@ def evaluate(
         write(report, html(data.name, tallies, notes).encode(errors="replace"))
 
 
+@command(epilog="RECIPE is a built-in recipe's name, or a TOML file.")
+@argument("recipe")
+@option("--data", type=flags.PATH, required=True, help="A folder with photos and masks.")
+@option("--init", metavar="MODEL", help="Start from this model's weights.")
+@option("--output", "-o", type=flags.PATH, help="The model file. By default NAME.standout.")
+@option("--steps", type=IntRange(1), metavar="N", help="A budget for the whole run, in place of the recipe's.")
+@option("--minutes", type=FloatRange(0.001), metavar="N", help="The same, in minutes.")
+@option("--set", multiple=True, help="Override the recipe with a line of TOML: options.stages=2.")
+@flags.layout
+@option("--device", type=Choice(["auto", "cpu", "cuda"]), default="auto", help="Where to train.")
+@option("--processes", type=IntRange(1), default=1, metavar="N", help="GPUs, or CPU processes, to train on together.")
+@flags.threads
 def train(
-    recipe: Annotated[str, Argument(help="A built-in recipe's name, or a TOML file.", show_default=False)],
-    data: Annotated[Path, Option(help="A folder with photos and masks.", show_default=False)],
-    init: Annotated[str | None, Option(help="Start from this model's weights.")] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="The model file. By default NAME.standout.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="A budget for the whole run, in place of the recipe's.")] = None,
-    minutes: Annotated[float | None, Option(min=0.001, help="The same, in minutes.")] = None,
-    set: Annotated[list[str] | None, Option(help="Override the recipe with a line of TOML: options.stages=2.")] = None,
-    images: flags.Images = None,
-    masks: flags.Masks = None,
-    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")] = "auto",
-    processes: Annotated[int, Option(min=1, help="GPUs, or CPU processes, to train on together.")] = 1,
-    threads: flags.Threads = None,
+    recipe: str,
+    data: Path,
+    init: str | None,
+    output: Path | None,
+    steps: int | None,
+    minutes: float | None,
+    set: tuple[str, ...],
+    images: Path | None,
+    masks: Path | None,
+    device: str,
+    processes: int,
+    threads: int | None,
 ) -> None:
-    """Train a model. Run the same command again to go on after an interruption."""
+    """Train a model.
+
+    Run the same command again to go on after an interruption.
+    """
     from standout.evaluation.pairs import open_dataset
     from standout.inference.model_file import SUFFIX
     from standout.training.recipe import load_recipe
 
-    chosen = load_recipe(recipe, set or []).within(steps, minutes)
+    chosen = load_recipe(recipe, set).within(steps, minutes)
     out = output or Path(chosen.name + SUFFIX)
     if out.suffix != SUFFIX:
         raise OptionError(f"{out}: a model file's name ends in {SUFFIX}")

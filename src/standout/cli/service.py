@@ -1,36 +1,33 @@
 """serve and models."""
 
 import json as json_format
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+from click import FloatRange, IntRange, argument, command, option
 
 from standout import limits
 from standout.cli import flags
 
 
-def serve(
-    host: Annotated[str, Option(help="Any address but loopback needs an API key.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535)] = 8000,
-    api_key: Annotated[str | None, Option(envvar="STANDOUT_API_KEY", help="Require this key of every request.")] = None,
-    max_megabytes: Annotated[float, Option(min=0.001, help="Refuse larger requests.")] = limits.UPLOAD_MEGABYTES,
-    queue: Annotated[int, Option(min=0, help="Requests that may wait for a core.")] = limits.QUEUE,
-    model: flags.Model = "balanced",
-    device: flags.Device = "cpu",
-    threads: flags.Threads = None,
-    max_megapixels: flags.MaxMegapixels = limits.UPLOAD_MEGAPIXELS,
-) -> None:
+@command()
+@option("--host", default="127.0.0.1", help="Any address but loopback needs an API key.")
+@option("--port", type=IntRange(0, 65535), default=8000, metavar="N")
+@option("--api-key", envvar="STANDOUT_API_KEY", show_envvar=True, help="Require this key of every request.")
+@option("--max-megabytes", type=FloatRange(0.001), default=limits.UPLOAD_MEGABYTES, help="Refuse larger requests.")
+@option("--queue", type=IntRange(0), default=limits.QUEUE, metavar="N", help="Requests that may wait for a core.")
+@flags.together(flags.model, flags.device, flags.threads, flags.max_megapixels(limits.UPLOAD_MEGAPIXELS))
+def serve(**settings: Any) -> None:
     """Serve cut, mask and crop over HTTP, with a page to try them on."""
     from standout.server.app import serve
     from standout.server.settings import Settings
 
-    serve(Settings(host, port, api_key, model, device, threads, max_megabytes, max_megapixels, queue))
+    serve(Settings(**settings))
 
 
-def models(
-    files: Annotated[list[str] | None, Argument(help="Model files to describe, in place of the built-in ones.")] = None,
-    json: Annotated[bool, Option("--json", help="Print each whole manifest.")] = False,
-) -> None:
+@command(epilog="FILES are model files to describe, in place of the built-in ones.")
+@argument("files", nargs=-1)
+@option("--json", is_flag=True, help="Print each whole manifest.")
+def models(files: tuple[str, ...], json: bool) -> None:
     """List the models, each with its training data and licence."""
     from standout.inference.model_file import BUILT_IN, open_model
 
