@@ -8,7 +8,7 @@ from scipy.special import expit
 from torch.nn import functional as F
 
 from standout.inference.patches import cut_patch
-from standout.nets.attention import Proposer, warp_back, window
+from standout.nets.attention import Merger, Proposer, warp_back, window
 from standout.nets.blocks import ConvGRU, PatchGenerator, crop, pool_to_bins
 
 
@@ -71,3 +71,11 @@ def test_the_products_boxes_close_in_on_a_small_subject():
     boxes = Proposer(4)(torch.zeros(1, 4, 25, 25), logits)[0]
     assert 0.04 < boxes[:, ::2].min() < boxes[:, ::2].max() < 0.3
     assert 0.55 < boxes[:, 1::2].min() < boxes[:, 1::2].max() < 0.8
+
+
+def test_an_untrained_merger_gives_the_mean_of_all_looks():
+    merger, features, whole = Merger(4), torch.zeros(1, 4, 10, 10), torch.tensor([[0.0, 0, 1, 1]])
+    logits, state = torch.full((1, 1, 20, 30), 4.0), merger.start(features)
+    for look in 1.0, -6.0, 9.0:
+        logits, state = merger(logits, state, torch.full((1, 1, 16, 16), look), features, whole)
+    assert torch.allclose(logits, torch.tensor(2.0), atol=1e-5)

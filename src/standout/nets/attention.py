@@ -80,7 +80,8 @@ class Merger(nn.Module):
     """RAM's ConvGRU over patch features that are warped back to their place.
 
     It runs on a coarse grid and decides, region by region, how far a patch's map replaces the map so far.
-    The maps themselves are mixed at full size, so a patch's detail survives.
+    The maps themselves are mixed at full size, so a patch's detail survives. Untrained, it gives the mean of all
+    looks at a place: the state's last channel counts them, or the latest patch would outvote the others.
     """
 
     GRID = 40
@@ -93,15 +94,18 @@ class Merger(nn.Module):
         self.gru = ConvGRU(16, self.WIDTH, 3)
         self.decide = nn.Conv2d(2 * self.WIDTH, 3, 1)
         nn.init.zeros_(self.decide.weight)
+        nn.init.zeros_(self.decide.get_parameter("bias"))
 
     def start(self, features: Tensor) -> Tensor:
-        return F.interpolate(self.first(features), size=self.GRID, mode="bilinear").tanh()
+        state = F.interpolate(self.first(features), size=self.GRID, mode="bilinear").tanh()
+        return F.pad(state.float(), (0, 0, 0, 0, 0, 1), value=1)
 
     def forward(
         self, logits: Tensor, state: Tensor, patch: Tensor, features: Tensor, box: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The map so far and the state, after one more `patch` (its logits) with its `features`."""
         height, width = logits.shape[-2:]
+        state, looks = state.split([self.WIDTH, 1], 1)
         old, new = logits.clamp(-SURE, SURE), warp_back(patch.clamp(-SURE, SURE), box, height, width)
         inside = window(box, self.GRID, self.GRID, feather=0.25)
         before, after = resize(old, state), resize(new, state)
@@ -122,8 +126,9 @@ class Merger(nn.Module):
         state = self.gru(torch.cat([seen * inside, *(part * inside for part in evidence)], 1), state)
         summary = (state * inside).sum((2, 3), keepdim=True) / (inside.sum((2, 3), keepdim=True) + 1)
         mix, gain, shift = self.decide(torch.cat([state, summary.expand_as(state)], 1)).float().chunk(3, 1)
-        mix, gain = mix.sigmoid(), 1 + 0.5 * gain.tanh()
+        mix, gain = (mix - looks.log()).sigmoid(), 1 + 0.5 * gain.tanh()
         keep, take, shift = resize(torch.cat([gain * (1 - mix) - 1, gain * mix, shift], 1), logits).chunk(3, 1)
+        state = torch.cat([state, looks + window(box, self.GRID, self.GRID)], 1)
         return old + window(box, height, width) * (keep * old + take * new + shift), state
 
 
