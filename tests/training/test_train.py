@@ -147,7 +147,8 @@ def test_the_teacher_labels_only_the_pictures_that_lack_a_mask(fast):
 
 
 def test_an_empty_picture_trains_the_trunk_through_the_judge_and_leaves_the_masks_alone(folder, fast):
-    phase = load_recipe("balanced", ["phases.details={sizes=[64], batch=2, augment.empty=1}"]).phases[-2]
+    recipe = load_recipe("balanced", ["phases.details={sizes=[64], batch=2, augment.empty=1}"])
+    [phase] = (phase for phase in recipe.phases if phase.name == "details")
     batch = PhotoBatches(open_dataset(folder / "data").pairs, phase, 1, None)[0]
     network = restored(fast.model).requires_grad_(True)
     TASKS[phase.task].step(network, batch, phase).loss.backward()

@@ -147,5 +147,6 @@ def crop(images: Tensor, boxes: Tensor, height: int, width: int) -> Tensor:
 
     left, top, right, bottom = boxes[:, None, None, None, :].unbind(-1)
     down, across = weights(top, bottom, height, images.shape[2]), weights(left, right, width, images.shape[3])
-    with torch.autocast(images.device.type, enabled=False):  # a box's gradient is a difference of neighbours
+    # In full precision, since a box's gradient is a difference of neighbours.
+    with torch.autocast("cuda" if images.is_cuda else "cpu", enabled=False):
         return down @ images.float() @ across.mT
