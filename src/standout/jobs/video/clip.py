@@ -87,19 +87,17 @@ def track(frames: Iterable[Frame], segmenter: Segmenter, alone: bool = True) -> 
         rgb = frame.photo.visible()
         return frame, rgb, first_pass(runtime, rgb)
 
-    def predictions() -> Iterator[tuple[Frame, Prediction, bool]]:
+    def predictions() -> Iterator[tuple[Frame, np.ndarray, Prediction, bool]]:
         cuts, hint = Cuts(), None
         for frame, rgb, values in in_order(passed, frames, workers):
             starts_scene = cuts.starts_scene(rgb)
             prediction = look_closer(runtime, rgb, values, segmenter.patches, None if starts_scene else hint)
             hint = next_patch(prediction)
-            yield frame, prediction, starts_scene
+            yield frame, rgb, prediction, starts_scene
 
-    def finished(predicted: tuple[Frame, Prediction, bool]) -> Tracked:
-        frame, prediction, starts_scene = predicted
-        return Tracked(
-            frame, segmenter.finish(frame.photo, frame.photo.visible(), prediction, alone=False), starts_scene
-        )
+    def finished(predicted: tuple[Frame, np.ndarray, Prediction, bool]) -> Tracked:
+        frame, rgb, prediction, starts_scene = predicted
+        return Tracked(frame, segmenter.finish(frame.photo, rgb, prediction, alone=False), starts_scene)
 
     for frame, subject, starts_scene in in_order(finished, predictions(), workers):
         if starts_scene:
